@@ -1,0 +1,1 @@
+"""A terminal console for tuning neural networks over SSH."""

@@ -1,0 +1,26 @@
+"""Arguments in, text or JSON out. Commands import what they need when called, so that each starts quickly."""
+
+import os
+import sys
+
+from tui_hpt.errors import Problem
+
+
+def main() -> None:
+    from tui_hpt.cli import output
+    from tui_hpt.cli.commands import app, with_command
+
+    try:
+        app(with_command(sys.argv[1:]), prog_name="hpt-tui")
+    except Problem as problem:
+        output.say(f"Error: {problem}")
+        status = problem.exit_status
+    except OSError as error:
+        output.say(f"Error: {error.strerror}" + f": {error.filename}" * bool(error.filename))
+        status = 1
+    except SystemExit as ending:
+        status = ending.code if isinstance(ending.code, int) else 0
+    if "torch" not in sys.modules:
+        sys.exit(status)
+    output.flush()
+    os._exit(status)  # All is on disk, and taking torch apart would add a third of a second.

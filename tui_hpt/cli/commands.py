@@ -1,0 +1,211 @@
+"""The commands and their arguments."""
+
+import enum
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tui_hpt.cli import output
+from tui_hpt.errors import InputError, suggest
+
+app = typer.Typer(
+    help="Tune neural networks from a terminal. With no command, or with a preset alone, it opens the console.",
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+PresetName = Annotated[str, typer.Argument(metavar="PRESET", help="A preset's name or path.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id, a unique prefix, a name, 'latest' or a folder.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as train.steps=2000. KEY= removes one."),
+]
+Detach = Annotated[bool, typer.Option("--detach", help="Run in the background, and print the id.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def with_command(arguments: list[str]) -> list[str]:
+    """`hpt-tui` and `hpt-tui PRESET` mean `hpt-tui console …`."""
+    names = [command.name or command.callback.__name__ for command in app.registered_commands if command.callback]
+    if "_HPT_TUI_COMPLETE" in os.environ or (arguments and (arguments[0] in names or arguments[0].startswith("-"))):
+        return arguments
+    if arguments:
+        from tui_hpt.config import library
+
+        try:
+            library.find(arguments[0])
+        except InputError:
+            if "/" in arguments[0] or arguments[0].endswith(".toml"):
+                raise
+            hint = suggest(arguments[0], names + [entry.name for entry in library.entries()])
+            raise InputError(f"'{arguments[0]}' is neither a command nor a preset. {hint}") from None
+    return ["console", *arguments]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        output.write(f"hpt-tui {version('hpt-tui')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def console(preset: Annotated[str | None, typer.Argument(metavar="[PRESET]")] = None) -> None:
+    """Open the console, with a preset selected."""
+    from tui_hpt.cli.session import open_console
+    from tui_hpt.config import library
+
+    raise typer.Exit(open_console(preset=library.find(preset or library.DEFAULT)))
+
+
+@app.command()
+def attach(run: RunName) -> None:
+    """Open the console on a live or finished run."""
+    from tui_hpt.cli.session import open_console
+    from tui_hpt.journal import runs
+
+    raise typer.Exit(open_console(run=runs.find(run)))
+
+
+@app.command()
+def presets(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None) -> None:
+    """List the presets, or print one."""
+    from tui_hpt.config import library, loading
+    from tui_hpt.views.presets import presets_table
+
+    if name is None:
+        output.write_table(presets_table(), titled=False)
+    else:
+        output.write(loading.read_text(library.find(name).path).rstrip("\n"))
+
+
+@app.command()
+def check(preset: PresetName, assignments: Assignments = None) -> None:
+    """Validate a preset, without importing any of your code."""
+    from tui_hpt.config import library, loading
+
+    entry = library.find(preset)
+    output.write(f"{entry.path}: a valid {loading.load(entry.path, assignments or ()).method.name} preset")
+
+
+@app.command()
+def run(
+    preset: PresetName,
+    assignments: Assignments = None,
+    name: Annotated[str | None, typer.Option(help="Name the run, or continue the run of this name.")] = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a preset."""
+    from tui_hpt.cli import follow
+    from tui_hpt.config import library, loading
+    from tui_hpt.journal import runs
+
+    entry = library.find(preset)
+    loaded = loading.load(entry.path, assignments or ())
+    if name and (earlier := runs.named(name)):
+        view = earlier.read().view
+        # The first preset counts too: a requeued job repeats its command after the run was extended.
+        first = loading.build(view.created.preset, "the run's preset")
+        if loading.differences(view.preset, loaded) and (keys := loading.differences(first, loaded)):
+            raise InputError(
+                f"The run called '{name}' has another preset, which differs in {', '.join(keys)}. "
+                "Choose another name, or change its budget with resume"
+            )
+        return resume(str(earlier.folder), None, detach, as_json)
+    job = follow.host(detach=detach).start(loaded, entry.name, name, detach=detach)
+    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
+
+
+@app.command()
+def resume(
+    run: RunName,
+    assignments: Assignments = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    force: Annotated[bool, typer.Option("--force", help="Go on even though the data or code has changed.")] = False,
+) -> None:
+    """Continue a run from its last checkpoint, or extend a finished one."""
+    from tui_hpt.cli import follow
+    from tui_hpt.journal import runs
+    from tui_hpt.views.summary import listed
+
+    found = runs.find(run)
+    if not assignments and listed(found)["status"] == "finished":
+        output.say(f"Run {found.id} has finished. To extend it, raise its budget, as in --set train.steps=N")
+        output.write(found.id) if detach and not as_json else output.write_run(found, as_json=as_json)
+        return
+    job = follow.host(detach=detach).resume(found, assignments or (), detach=detach, force=force)
+    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
+
+
+@app.command()
+def stop(run: RunName) -> None:
+    """Stop a live run at a checkpoint, and wait until it has."""
+    import time
+
+    from tui_hpt.journal import commands, runs
+    from tui_hpt.journal.claim import is_live
+    from tui_hpt.views.summary import listed
+
+    found = runs.find(run)
+    if is_live(found):
+        commands.send(found, commands.Command("stop"))
+        deadline = time.monotonic() + 60
+        while is_live(found) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    status = listed(found)["status"]
+    advice = {"running": ". It will stop when its current step ends", "finished": ""}
+    output.say(f"Run {found.id} is {status}" + advice.get(status, f". Go on with: hpt-tui resume {found.reference}"))
+
+
+@app.command("runs")
+def list_runs(as_json: AsJson = False) -> None:
+    """List the runs, newest first."""
+    import time
+
+    from tui_hpt.views import summary
+
+    found = summary.list_runs()
+    output.write_json(found) if as_json else output.write_table(summary.runs_table(found, time.time()), titled=False)
+
+
+@app.command()
+def show(run: RunName, as_json: AsJson = False) -> None:
+    """Print a run's state and result."""
+    from tui_hpt.journal import runs
+
+    output.write_run(runs.find(run), as_json=as_json)
+
+
+class Product(enum.StrEnum):
+    history = "history"
+    events = "events"
+    tensorboard = "tensorboard"
+
+
+@app.command()
+def export(
+    run: RunName,
+    product: Annotated[Product, typer.Argument(metavar="WHAT", help=", ".join(Product))],
+    out: Annotated[Path | None, typer.Option(help="Where to write it.")] = None,
+) -> None:
+    """Write out something of a run."""
+    from tui_hpt.journal import runs
+    from tui_hpt.views import exports
+
+    if path := exports.export(runs.find(run), product, out, output.stdout()):
+        output.say(f"Wrote {path}")

@@ -1,0 +1,1 @@
+"""Presets: their models, priors and TOML files."""

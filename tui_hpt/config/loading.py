@@ -1,0 +1,169 @@
+"""From TOML text and `--set` assignments to a checked preset, and back."""
+
+import copy
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tui_hpt.config.explain import problems
+from tui_hpt.config.methods import METHODS
+from tui_hpt.config.preset import Preset
+from tui_hpt.errors import InputError
+
+MAX_BYTES = 1_000_000
+MAX_NESTING = 20
+
+Table = dict[str, Any]
+
+
+class PresetError(InputError):
+    def __init__(self, origin: str, faults: Iterable[tuple[str, str]]) -> None:
+        self.faults = dict(faults)
+        super().__init__("\n".join(f"{origin}: {key}: {reason}".strip() for key, reason in self.faults.items()))
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_BYTES + 1)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text, which TOML requires. Save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def parse(text: str, origin: str) -> Table:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{origin}: a preset may be up to {MAX_BYTES:,} characters long")
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{origin}: is not valid TOML: {error}") from None
+    except RecursionError:
+        raise _too_deep(origin) from None
+
+
+def load(path: Path, assignments: Iterable[str] = ()) -> Preset:
+    return from_text(read_text(path), path, assignments)
+
+
+def from_text(text: str, path: Path, assignments: Iterable[str] = ()) -> Preset:
+    """The preset that a file at `path` would hold. Its relative paths start at that file's folder."""
+    return build(parse(text, str(path)), str(path), assignments, path.absolute().parent)
+
+
+def build(table: Table, origin: str, assignments: Iterable[str] = (), folder: Path | None = None) -> Preset:
+    """Check a table. Paths typed in `assignments` start at the current folder, as in any command."""
+    if _depth(table) > MAX_NESTING:
+        raise _too_deep(origin)
+    table = copy.deepcopy(table)
+    if folder:
+        _anchor(table, folder)
+    if assignments := list(assignments):
+        origin += " with --set"
+        for assignment in sorted(assignments, key=lambda text: not text.startswith("method.name")):
+            assign(table, *_split(assignment))
+        _anchor(table, Path.cwd())
+    try:
+        return Preset.model_validate(table)
+    except ValidationError as error:
+        raise PresetError(origin, problems(error, Preset)) from None
+
+
+def read_value(text: str) -> Any:
+    """As TOML, or else as a string."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text.strip()
+    if _depth(value) > MAX_NESTING:
+        raise _too_deep("--set")
+    # 08:00:00 is a time of day to TOML, but no setting takes one.
+    return value if isinstance(value, str | int | float | list | dict) else text.strip()
+
+
+def assign(table: Any, key: str, value: Any) -> None:
+    """Set a dotted key in a table or a tomlkit document; `None` removes it."""
+    *parents, last = key.split(".")
+    if len(parents) > MAX_NESTING:
+        raise _too_deep("--set")
+    try:
+        for part in parents:
+            table = table[int(part)] if isinstance(table, list) else table.setdefault(part, {})
+        place: Any = int(last) if isinstance(table, list) else last
+        if value is not None:
+            table[place] = value
+        elif isinstance(table, list) or place in table:
+            del table[place]
+    except (ValueError, IndexError, TypeError, AttributeError):
+        raise InputError(f"{key}: the preset has no such place") from None
+    if value is not None and key in ("train.steps", "train.epochs"):
+        table.pop("epochs" if last == "steps" else "steps", None)
+    if key == "method.name" and str(value) in METHODS:
+        others = {name for model in METHODS.values() for name in model.model_fields}
+        for name in table.keys() & (others - METHODS[value].model_fields.keys()):
+            del table[name]
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def differences(first: Preset, second: Preset) -> list[str]:
+    """The dotted keys at which two presets differ."""
+    old, new = dict(flatten(first.stored())), dict(flatten(second.stored()))
+    return [key for key in old | new if old.get(key) != new.get(key)]
+
+
+def to_toml(preset: Preset) -> str:
+    """The preset as a person would write it, with the defaults left out."""
+    import tomlkit
+
+    table = preset.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    table["method"] = {"name": preset.method.name} | table.get("method", {})
+    return tomlkit.dumps({name: value for name, value in table.items() if value != {}})
+
+
+def _split(assignment: str) -> tuple[str, Any]:
+    key, equals, text = assignment.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {assignment}: write KEY=VALUE, such as train.steps=2000")
+    return key.strip(), read_value(text) if text.strip() else None
+
+
+def _anchor(table: Table, folder: Path) -> None:
+    """Make the paths absolute, so that a run resumes from any folder."""
+    data = table.get("data")
+    if isinstance(data, dict) and isinstance(data.get("path"), str):
+        data["path"] = _absolute(data["path"], folder)
+
+
+def _absolute(path: str, folder: Path) -> str:
+    try:
+        return str((folder / Path(path).expanduser()).resolve())
+    except (RuntimeError, ValueError, OSError) as error:
+        raise InputError(f"'{path}' is not a usable path: {error}") from None
+
+
+def _depth(value: Any) -> int:
+    level, depth = [value], 0
+    while level and depth <= MAX_NESTING:
+        depth += 1
+        level = [
+            item
+            for parent in level
+            if isinstance(parent, dict | list)
+            for item in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+    return depth
+
+
+def _too_deep(origin: str) -> InputError:
+    return InputError(f"{origin}: tables and lists may be nested up to {MAX_NESTING} deep")

@@ -1,0 +1,1 @@
+"""A data source becomes train, validation and test splits."""

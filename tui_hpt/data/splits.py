@@ -1,0 +1,129 @@
+"""Rows in memory, split three ways and normalised from the training split alone."""
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tui_hpt.errors import InputError
+from tui_hpt.text import counted
+
+Rows = NDArray[np.intp] | slice
+
+
+@dataclass
+class Split:
+    x: NDArray[Any]
+    """(row, …)"""
+    y: NDArray[Any]
+    """(row,) class numbers, or (row, output) values."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+@dataclass
+class Splits:
+    train: Split
+    valid: Split
+    test: Split | None
+    classes: list[Any] | None
+    """The label of each class number; None for regression."""
+    fingerprint: str
+    """Changes when the data does."""
+    notes: list[str] = field(default_factory=list)
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+    """Plain data that says how raw rows become inputs, and outputs become targets."""
+
+    @property
+    def inputs(self) -> int:
+        return int(np.prod(self.train.x.shape[1:]))
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if self.classes else self.train.y.shape[1]
+
+    @property
+    def target_std(self) -> list[float]:
+        return self.preprocessing.get("target_std", [1.0])
+
+    def each(self) -> list[Split]:
+        return [split for split in (self.train, self.valid, self.test) if split is not None]
+
+    def describe(self, source: str) -> str:
+        test = f"{len(self.test):,} test" if self.test else "no test"
+        task = f"{len(self.classes):,} classes" if self.classes else "regression"
+        return (
+            f"{source}: {len(self.train):,} training, {len(self.valid):,} validation and {test} rows; "
+            f"{counted(self.inputs, 'input')}; {task}"
+        )
+
+
+def fingerprint(*arrays: NDArray[Any]) -> str:
+    checksum = 0
+    for array in arrays:
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, zlib.crc32(repr(array.shape).encode(), checksum))
+    return f"{checksum:08x}"
+
+
+def random_rows(
+    count: int, shares: tuple[float, float], seed: int, strata: NDArray[Any] | None = None
+) -> tuple[Rows, Rows, Rows]:
+    """Training, validation and test rows. Each stratum is shared out in proportion, to within a row or so."""
+    rng = np.random.default_rng([seed, count])
+    order = rng.permutation(count)
+    if strata is not None:
+        # Spread each stratum evenly over [0, 1), starting at 0 so that the rarest are trained on.
+        _, which, sizes = np.unique(strata[order], return_inverse=True, return_counts=True)
+        place = np.empty(count)
+        place[np.argsort(which, kind="stable")] = np.arange(count) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        order = order[np.argsort(place / sizes[which], kind="stable")]
+    first, second = cuts(count, shares)
+    train, valid, test = (np.sort(part) for part in np.split(order, [first, second]))
+    return train, valid, test
+
+
+def cuts(count: int, shares: tuple[float, float]) -> tuple[int, int]:
+    """Where the training rows and the validation rows end."""
+    valid, test = (max(1, round(count * share)) if share else 0 for share in shares)
+    if count - valid - test < 1:
+        raise InputError(f"data: {counted(count, 'row')} cannot be split for training, validation and test")
+    return count - valid - test, count - test
+
+
+def normalize(splits: Splits, how: str, unit: float) -> None:
+    """Make every `x` float32 and normalise it in place. `unit` is the largest value of a pixel."""
+    mean, std = np.zeros(1), np.array([unit if how == "unit" else 1.0])
+    if how in ("total", "feature"):
+        mean, std = moments(splits.train.x, each_feature=how == "feature")
+    shift, scale = mean.astype(np.float32), std.astype(np.float32)
+    for split in splits.each():
+        reuse = split.x.dtype == np.float32 and split.x.flags.writeable
+        split.x = np.subtract(split.x, shift, out=split.x if reuse else None, dtype=np.float32)
+        split.x /= scale
+    splits.preprocessing |= {"mean": shift.tolist(), "std": scale.tolist()}
+
+
+def scale_targets(splits: Splits) -> None:
+    mean, std = moments(splits.train.y, each_feature=True)
+    for split in splits.each():
+        split.y = ((split.y - mean) / std).astype(np.float32)
+    splits.preprocessing |= {"target_mean": mean.tolist(), "target_std": std.tolist()}
+
+
+def moments(x: NDArray[Any], *, each_feature: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Mean and deviation in float64, without a float64 copy of the data. A constant gets a deviation of 1."""
+    rows = max(1, 2**17 * len(x) // max(1, x.size))
+    origin = x[0].astype(np.float64) if each_feature else np.float64(x.flat[0])
+    total, squares = np.zeros(np.shape(origin)), np.zeros(np.shape(origin))
+    for start in range(0, len(x), rows):
+        chunk = x[start : start + rows].astype(np.float64)
+        chunk -= origin
+        chunk = chunk if each_feature else chunk.ravel()
+        total += chunk.sum(axis=0)
+        squares += np.einsum("i...,i...->...", chunk, chunk)
+    count = len(x) if each_feature else x.size
+    std = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+    return np.atleast_1d(origin + total / count), np.atleast_1d(np.where(std > 0, std, 1.0))

@@ -1,0 +1,1 @@
+"""Populations: members that train, are scored, copied, retuned and saved."""

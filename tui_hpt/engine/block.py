@@ -1,0 +1,66 @@
+"""A block is some members that train as one. A blueprint knows who can share a block, and builds it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from tui_hpt.engine.population import Member, State
+
+Metrics = dict[str, float]
+
+
+class Block(ABC):
+    """Its members are at the same step. An index is a place in `members`."""
+
+    members: list[Member]
+
+    @abstractmethod
+    def train(self, steps: int, deadline: float) -> int:
+        """Take up to `steps` steps and at least one, until `time.monotonic()` passes `deadline`. Say how many."""
+
+    @abstractmethod
+    def take_losses(self) -> list[float] | None:
+        """Each member's summed minibatch loss since the last call."""
+
+    @abstractmethod
+    def evaluate(self, split: str) -> list[Metrics] | None:
+        """None if there is no such split."""
+
+    @abstractmethod
+    def state(self, index: int) -> State: ...
+
+    @abstractmethod
+    def load(self, index: int, state: State) -> None: ...
+
+    @abstractmethod
+    def retune(self) -> None:
+        """The members' mutable hyperparameters have changed."""
+
+    def rates(self) -> list[list[float]] | None:
+        """Take a step, and give each member's effective learning rate in each layer."""
+        return None
+
+    def close(self) -> None:  # noqa: B027 (most blocks hold nothing but memory)
+        """The block will not be used again."""
+
+
+class Blueprint(ABC):
+    @abstractmethod
+    def key(self, member: Member) -> Hashable:
+        """Members with equal keys can share a block."""
+
+    @abstractmethod
+    def block_size(self, member: Member) -> int:
+        """The most members of this key in a block. By rule and never by timing, so that results repeat."""
+
+    @abstractmethod
+    def bytes(self, member: Member) -> int:
+        """The device memory that one member takes while it trains."""
+
+    @abstractmethod
+    def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
+        """A member without a state starts afresh from its seed."""
+
+    @abstractmethod
+    def weights(self, member: Member, state: State) -> dict[str, Any]:
+        """A `state_dict` that plain PyTorch loads, and whatever says how to use it."""

@@ -1,0 +1,68 @@
+"""Which device a run gets, how many threads, and how much memory."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+import psutil
+import torch
+
+from tui_hpt.errors import InputError
+
+MOST_THREADS = 16
+"""The default takes no more: stacked steps are too short to share out further, and the server is shared."""
+
+
+def choose(name: str) -> torch.device:
+    """The device that a preset asks for. One that is absent is an error, never a quiet run on the CPU."""
+    cards = torch.cuda.device_count() if name == "auto" or name.startswith("cuda") else 0
+    if name == "auto":
+        name = "cuda" if cards else "mps" if torch.backends.mps.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise InputError("device: 'mps' was asked for, but this machine has no Apple GPU that torch can use")
+    if device.type == "cuda":
+        if (device.index or 0) >= cards:
+            found = f"torch sees {cards or 'no'} CUDA GPU{'s' * (cards > 1)} here"
+            why = f" (torch {torch.__version__} is built without CUDA)" * (torch.version.cuda is None)
+            raise InputError(f"device: '{name}' was asked for, but {found}{why}")
+        device = torch.device("cuda", device.index or 0)
+        torch.cuda.set_device(device)
+    return device
+
+
+def default_threads() -> int:
+    """The cores that affinity, the container's quota and OMP_NUM_THREADS leave us."""
+    limits = [psutil.cpu_count(logical=False) or 1, MOST_THREADS]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    for quota, *period in _cgroup("cpu.max"):
+        limits.append(math.ceil(int(quota) / int(period[0])))
+    if (asked := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]).isdecimal() and int(asked):
+        limits.append(int(asked))
+    return min(limits)
+
+
+def memory(device: torch.device) -> int:
+    """The bytes that this process could have on a device."""
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    return min([psutil.virtual_memory().total, *(int(limit) for limit, *_ in _cgroup("memory.max"))])
+
+
+def _cgroup(name: str) -> list[list[str]]:
+    """The limits of this name on our control group and those above it."""
+    found = []
+    with contextlib.suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())
+        for group in (own, *own.parents):
+            with contextlib.suppress(OSError):
+                found.append(Path(f"/sys/fs/cgroup{group}", name).read_text().split())
+    return [words for words in found if words and words[0] != "max"]
+
+
+def model(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.cpu.get_capabilities().get('cpu_name', 'CPU')} ({torch.backends.cpu.get_cpu_capability()})"

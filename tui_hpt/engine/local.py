@@ -1,0 +1,231 @@
+"""A population on one device: it groups members into blocks, and swaps those that do not fit."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from tui_hpt.config.hyperparameters import Params
+from tui_hpt.engine import storage
+from tui_hpt.engine.block import Block, Blueprint
+from tui_hpt.engine.population import Member, Population, Score, Snapshot, State
+from tui_hpt.engine.shelf import Shelf
+from tui_hpt.errors import InputError
+from tui_hpt.text import size
+
+SLICE = 0.1
+"""Seconds of training between chances to pause, stop or save."""
+
+
+class LocalPopulation(Population):
+    def __init__(self, blueprint: Blueprint, scratch: Path, room: int, resident: int | None = None) -> None:
+        """`room` is the device memory for members, in bytes. `resident` caps their number as well."""
+        self.members = {}
+        self._blueprint, self._room, self._resident = blueprint, room, resident
+        self._shelf = Shelf(scratch)
+        self._keys: dict[int, Hashable] = {}
+        self._needs: dict[int, int] = {}
+        self._places: dict[int, tuple[Block, int]] = {}
+        self._training: list[Block] = []
+
+    def add(self, members: Sequence[Member]) -> None:
+        for member in members:
+            self.members[member.id] = member
+            self._set_params(member, member.params)
+            if self._needs[member.id] > self._room:
+                raise InputError(
+                    f"Member {member.id} needs about {size(self._needs[member.id])} to train, and the device has "
+                    f"{size(self._room)} for members. Make the model or the batch smaller"
+                )
+
+    def waves(self, members: Sequence[int]) -> list[list[int]]:
+        # Waves are made of whole blocks, so that no member's arithmetic depends on how much memory there is.
+        waves: list[list[int]] = []
+        used = 0
+        for group in self._groups(members, self._keys.__getitem__):
+            need = self._needs[group[0].id] * len(group)
+            if not waves or not self._fits(len(waves[-1]) + len(group), used + need):
+                waves.append([])
+                used = 0
+            waves[-1] += [member.id for member in group]
+            used += need
+        return waves
+
+    def train(self, targets: Mapping[int, int]) -> Iterator[int]:
+        self._arrange(targets)
+        yield 0
+        for block in self._training:
+            first = block.members[0]
+            while first.step < targets[first.id]:
+                steps = block.train(targets[first.id] - first.step, time.monotonic() + SLICE)
+                for member in block.members:
+                    member.step += steps
+                yield steps * len(block.members)
+
+    def evaluate(self, *, valid: bool = True, train: bool = False) -> dict[int, Score]:
+        scores = {}
+        for block in self._training:
+            losses = block.take_losses()
+            on_valid = block.evaluate("valid") if valid else None
+            on_train = block.evaluate("train") if train else None
+            for index, member in enumerate(block.members):
+                score = scores[member.id] = Score(member.step, valid=on_valid[index] if on_valid else {})
+                if on_train:
+                    score.train = on_train[index]
+                elif losses and member.step > member.scored:
+                    score.train = {"loss": losses[index] / (member.step - member.scored)}
+                member.scored = member.step
+        return dict(sorted(scores.items()))
+
+    def copy(self, copies: Mapping[int, tuple[int, Params]]) -> None:
+        # Donors go on the shelf under spare numbers first, since a donor may itself be replaced.
+        donors = {donor: replace(self.members[donor]) for donor, _ in copies.values()}
+        swapping = self._swapping
+        for donor in donors:
+            if donor in self._places:
+                block, index = self._places[donor]
+                self._shelf.put(~donor, block.state(index), on_disk=swapping)
+            else:
+                self._shelf.share(donor, ~donor)
+        for number, (donor, params) in copies.items():
+            member, source = self.members[number], donors[donor]
+            if number in self._places and member.step != source.step:
+                self._dissolve(self._places[number][0])
+            self._set_params(member, params)
+            member.step, member.scored = source.step, source.scored
+            if number in self._places:
+                block, index = self._places[number]
+                block.load(index, self._shelf.get(~donor) or {})
+            else:
+                self._shelf.share(~donor, number)
+        for donor in donors:
+            self._shelf.discard(~donor)
+
+    def retune(self, member: int, params: Params) -> None:
+        self._set_params(self.members[member], params)
+
+    def drop(self, member: int) -> None:
+        del self.members[member], self._keys[member], self._needs[member]
+        if member in self._places:
+            self._dissolve(self._places[member][0])
+        self._shelf.discard(member)
+
+    def snapshot(self, member: int) -> Snapshot:
+        return Snapshot(replace(self.members[member]), self._state(member) or {})
+
+    def test(self, snapshot: Snapshot) -> dict[str, float] | None:
+        block = self._blueprint.build([replace(snapshot.member)], [snapshot.state])
+        scores = block.evaluate("test")
+        block.close()
+        return scores[0] if scores else None
+
+    def weights(self, snapshot: Snapshot) -> dict[str, Any]:
+        return self._blueprint.weights(snapshot.member, snapshot.state)
+
+    def rates(self, members: Sequence[int]) -> dict[int, list[float]]:
+        rates = {}
+        for block in dict.fromkeys(self._places[member][0] for member in members):
+            states = [block.state(index) for index in range(len(block.members))]
+            if layers := block.rates():
+                rates.update(zip((member.id for member in block.members), layers, strict=True))
+                for index, state in enumerate(states):
+                    block.load(index, state)
+        return {member: rates[member] for member in members if member in rates}
+
+    def kind(self, member: int) -> Hashable:
+        return self._keys[member]
+
+    def step_seconds(self, member: Member) -> float | None:
+        block = self._blueprint.build([replace(member)], [None])
+        times = []
+        for _ in range(4):  # The quickest of a few, since the first warms up and others may be disturbed.
+            start = time.monotonic()
+            steps = block.train(25, start + SLICE / 4)
+            block.take_losses()  # Waits for the device.
+            times.append((time.monotonic() - start) / steps)
+        block.close()
+        return min(times)
+
+    def save(self, folder: Path) -> None:
+        states = self._shelf.save(folder) | {member: self._state(member) for member in self._places}
+        members = [asdict(member) for member in self.members.values()]
+        storage.save({"members": members, "states": states}, folder / "population.pt")
+
+    def load(self, folder: Path) -> None:
+        saved = storage.load(folder / "population.pt")
+        self._shelf.load(folder, saved["states"])
+        self.add([Member(**member) for member in saved["members"]])
+        for member in self.members.values():
+            if member.step and member.id not in self._shelf:
+                raise storage.Damaged(f"{folder} has lost the file of member {member.id}")
+
+    def close(self) -> None:
+        for block in dict.fromkeys(block for block, _ in self._places.values()):
+            block.close()
+        self._places, self._training = {}, []
+        self._shelf.close()
+
+    def _set_params(self, member: Member, params: Params) -> None:
+        key = self._blueprint.key(replace(member, params=params))
+        if member.id in self._places and key != self._keys[member.id]:
+            self._dissolve(self._places[member.id][0])
+        member.params = params
+        if key != self._keys.get(member.id):
+            self._keys[member.id], self._needs[member.id] = key, self._blueprint.bytes(member)
+        if member.id in self._places:
+            self._places[member.id][0].retune()
+
+    @property
+    def _swapping(self) -> bool:
+        return not self._fits(len(self._needs), sum(self._needs.values()))
+
+    def _fits(self, count: int, need: int) -> bool:
+        return need <= self._room and count <= (self._resident or count)
+
+    def _state(self, member: int) -> State | None:
+        if member not in self._places:
+            return self._shelf.get(member)
+        block, index = self._places[member]
+        return block.state(index)
+
+    def _groups(self, members: Iterable[int], key: Callable[[int], Hashable]) -> list[list[Member]]:
+        """Who shares a block. Cutting from the front keeps that the same when a resume finds some blocks done."""
+        alike: dict[Hashable, list[Member]] = {}
+        for member in sorted(members):
+            alike.setdefault(key(member), []).append(self.members[member])
+        groups = []
+        for group in alike.values():
+            fitting = self._room // max(1, self._needs[group[0].id])
+            most = max(1, min(self._blueprint.block_size(group[0]), fitting, self._resident or fitting))
+            groups += [group[start : start + most] for start in range(0, len(group), most)]
+        return sorted(groups, key=lambda group: group[0].id)
+
+    def _arrange(self, targets: Mapping[int, int]) -> None:
+        groups = self._groups(targets, lambda one: (self._keys[one], self.members[one].step, targets[one]))
+        standing = {_numbers(block.members): block for block in dict.fromkeys(b for b, _ in self._places.values())}
+        if missing := [group for group in groups if _numbers(group) not in standing]:
+            needs = [self._needs[member] for member in self._places.keys() | targets.keys()]
+            crowded = not self._fits(len(needs), sum(needs))
+            for numbers in standing.keys() - map(_numbers, groups):
+                if crowded or not targets.keys().isdisjoint(numbers):
+                    self._dissolve(standing[numbers])
+            for group in missing:
+                block = self._blueprint.build(group, [self._shelf.get(member.id) for member in group])
+                for index, member in enumerate(group):
+                    self._places[member.id] = block, index
+                    self._shelf.discard(member.id)
+        self._training = [self._places[group[0].id][0] for group in groups]
+
+    def _dissolve(self, block: Block) -> None:
+        to_disk = self._swapping
+        for index, member in enumerate(block.members):
+            if member.id in self.members:
+                self._shelf.put(member.id, block.state(index), on_disk=to_disk)
+            del self._places[member.id]
+        self._training = [other for other in self._training if other is not block]
+        block.close()
+
+
+def _numbers(members: Iterable[Member]) -> tuple[int, ...]:
+    return tuple(member.id for member in members)

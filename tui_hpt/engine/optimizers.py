@@ -1,0 +1,107 @@
+"""torch.optim's update rules, for a stack of members whose settings differ.
+
+A rule has two halves. `coefficients` turns settings into numbers for each step and member, on the
+host and in float64. `update` applies them to one (member, element) slice of the weights `p`, with its
+gradient `g` (which it may overwrite), its state, its spares, and (member, 1) coefficients.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Settings = Mapping[str, Any]
+"""Each setting as a (member,) array. `lr` is (step, member), and `t`, counted from 1, is (step, 1)."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    slots: int
+    """How many tensors of state there are for each weight."""
+    coefficients: Callable[[Settings], list[Any]]
+    update: Callable[..., None]
+    spares: int = 0
+    """Tensors to work in. Allocating large ones at each step costs more than the arithmetic."""
+
+
+def _sgd(p: Tensor, g: Tensor, descent: Tensor) -> None:
+    p.addcmul_(g, descent)
+
+
+def _momentum(p: Tensor, g: Tensor, velocity: Tensor, descent: Tensor, momentum: Tensor) -> None:
+    torch.addcmul(g, velocity, momentum, out=velocity)
+    p.addcmul_(velocity, descent)
+
+
+def _nesterov(p: Tensor, g: Tensor, velocity: Tensor, descent: Tensor, momentum: Tensor) -> None:
+    torch.addcmul(g, velocity, momentum, out=velocity)
+    p.addcmul_(g.addcmul_(velocity, momentum), descent)
+
+
+def _adagrad(p: Tensor, g: Tensor, squares: Tensor, spare: Tensor, descent: Tensor, eps: Tensor) -> None:
+    squares.addcmul_(g, g)
+    p.addcdiv_(g.mul_(descent), torch.sqrt(squares, out=spare).add_(eps))
+
+
+def _rmsprop(p: Tensor, g: Tensor, squares: Tensor, spare: Tensor, descent: Tensor, eps: Tensor, new: Tensor) -> None:
+    squares.lerp_(torch.mul(g, g, out=spare), new)
+    p.addcdiv_(g.mul_(descent), torch.sqrt(squares, out=spare).add_(eps))
+
+
+def _adadelta(
+    p: Tensor,
+    g: Tensor,
+    squares: Tensor,
+    moves: Tensor,
+    spare: Tensor,
+    spare2: Tensor,
+    descent: Tensor,
+    eps: Tensor,
+    new: Tensor,
+) -> None:
+    squares.lerp_(torch.mul(g, g, out=spare), new)
+    move = g.mul_(torch.add(squares, eps, out=spare).div_(torch.add(moves, eps, out=spare2)).rsqrt_())
+    p.addcmul_(move, descent)
+    moves.lerp_(move.mul_(move), new)
+
+
+def _adam(
+    p: Tensor,
+    g: Tensor,
+    mean: Tensor,
+    squares: Tensor,
+    descent: Tensor,
+    eps: Tensor,
+    new1: Tensor,
+    new2: Tensor,
+) -> None:
+    mean.lerp_(g, new1)
+    squares.lerp_(g.mul_(g), new2)
+    p.addcmul_(torch.div(mean, torch.sqrt(squares, out=g).add_(eps), out=g), descent)
+
+
+def _adam_coefficients(s: Settings) -> list[Any]:
+    # Both bias corrections are folded into the step size and eps, which saves two passes over the weights.
+    root = np.sqrt(1 - s["beta2"] ** s["t"])
+    return [-s["lr"] * root / (1 - s["beta1"] ** s["t"]), s["eps"] * root, 1 - s["beta1"], 1 - s["beta2"]]
+
+
+RULES = {
+    "sgd": Rule(0, lambda s: [-s["lr"]], _sgd),
+    "momentum": Rule(1, lambda s: [-s["lr"], s["momentum"]], _momentum),
+    "nesterov": Rule(1, lambda s: [-s["lr"], s["momentum"]], _nesterov),
+    "adagrad": Rule(1, lambda s: [-s["lr"], s["eps"]], _adagrad, spares=1),
+    "rmsprop": Rule(1, lambda s: [-s["lr"], s["eps"], 1 - s["alpha"]], _rmsprop, spares=1),
+    "adadelta": Rule(2, lambda s: [-s["lr"], s["eps"], 1 - s["rho"]], _adadelta, spares=2),
+    "adam": Rule(2, _adam_coefficients, _adam),
+    "adamw": Rule(2, _adam_coefficients, _adam),
+}
+
+
+def rule_name(settings: Mapping[str, Any]) -> str:
+    if settings["optimizer"] == "sgd" and settings["momentum"]:
+        return "nesterov" if settings["nesterov"] else "momentum"
+    return str(settings["optimizer"])

@@ -1,0 +1,103 @@
+"""What the runner asks of a population, whatever its members are and wherever they train."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tui_hpt.config.hyperparameters import Params
+
+State = dict[str, Any]
+"""All that a member has learnt: CPU tensors and plain data, sharing no memory with a live member."""
+
+
+@dataclass
+class Member:
+    id: int
+    params: Params
+    seed: int
+    data_seed: int
+    step: int = 0
+    scored: int = 0
+    """Its step at the last evaluation, where the mean training loss starts."""
+
+
+@dataclass
+class Score:
+    step: int
+    train: dict[str, float] = field(default_factory=dict)
+    valid: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+    """The user's own code raised this."""
+
+
+@dataclass
+class Snapshot:
+    member: Member
+    state: State
+
+
+class Population(ABC):
+    members: dict[int, Member]
+
+    @abstractmethod
+    def add(self, members: Sequence[Member]) -> None:
+        """Nothing is allocated until they train."""
+
+    @abstractmethod
+    def waves(self, members: Sequence[int]) -> list[list[int]]:
+        """Split members into sets that fit on the device together."""
+
+    @abstractmethod
+    def train(self, targets: Mapping[int, int]) -> Iterator[int]:
+        """Train each member up to its target step, yielding the member-steps done every so often.
+
+        The caller may save, or give up and call again later, at any yield: results do not depend on it.
+        """
+
+    @abstractmethod
+    def evaluate(self, *, valid: bool = True, train: bool = False) -> dict[int, Score]:
+        """Score the members of the last `train`. `train` scores the whole training split."""
+
+    @abstractmethod
+    def copy(self, copies: Mapping[int, tuple[int, Params]]) -> None:
+        """Give each member a donor's state and new hyperparameters, all from the population as it stands."""
+
+    @abstractmethod
+    def retune(self, member: int, params: Params) -> None: ...
+
+    @abstractmethod
+    def drop(self, member: int) -> None: ...
+
+    @abstractmethod
+    def snapshot(self, member: int) -> Snapshot: ...
+
+    @abstractmethod
+    def test(self, snapshot: Snapshot) -> dict[str, float] | None:
+        """The test split's scores, if there is one."""
+
+    @abstractmethod
+    def weights(self, snapshot: Snapshot) -> dict[str, Any]:
+        """The snapshot as plain PyTorch loads it: a `state_dict`, and whatever says how to use it."""
+
+    @abstractmethod
+    def rates(self, members: Sequence[int]) -> dict[int, list[float]]:
+        """Each layer's effective learning rate at the next step, for those who can tell. Changes nothing."""
+
+    @abstractmethod
+    def kind(self, member: int) -> Hashable:
+        """Equal for members whose steps are the same work."""
+
+    @abstractmethod
+    def step_seconds(self, member: Member) -> float | None:
+        """The time for a step of such a member, trained alone. Changes nothing."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def load(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

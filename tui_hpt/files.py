@@ -1,0 +1,44 @@
+"""Where our files live, and how they are written so that a crash leaves no half of one."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    """The folder that holds `runs/`, `presets/` and `data/`. Asking for it does not create it."""
+    return Path(os.environ.get("HPT_TUI_HOME") or platformdirs.user_data_dir("hpt-tui")).expanduser().absolute()
+
+
+def sync(path: Path) -> None:
+    """Force a file, or a folder's list of names, onto the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Readers see the old file or the new one. `durable` makes that hold through a power cut."""
+    draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        draft.write_bytes(content)
+        if durable:
+            sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        sync(path.parent)
+
+
+def link(source: Path, target: Path) -> None:
+    """Give a file that is never changed in place a second name."""
+    try:
+        os.link(source, target)
+    except OSError:  # Some network file systems have no hard links.
+        shutil.copyfile(source, target)

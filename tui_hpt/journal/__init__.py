@@ -1,0 +1,1 @@
+"""Run folders: events, the view folded from them, status and commands."""

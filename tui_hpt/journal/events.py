@@ -1,0 +1,164 @@
+"""The events of a journal, one JSON line each. A number that is not finite is stored as null.
+
+Stored runs must open in every later version: give a new field a default, and raise `FORMAT` with a
+migration for any other change.
+"""
+
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+FORMAT = 1
+
+Params = dict[str, Any]
+Number = float | None
+Metrics = dict[str, Number]
+
+
+class Event(Struct, tag_field="type", tag=str.lower, omit_defaults=True, frozen=True, gc=False):
+    pass
+
+
+class Created(Event):
+    """The first line."""
+
+    format: int
+    time: float
+    title: str
+    """The name of the preset that the run came from."""
+    preset: dict[str, Any]
+    name: str | None = None
+
+
+class Started(Event):
+    """Training begins, or begins again after a resume."""
+
+    host: str
+    device: str
+    threads: int
+    metric: str
+    maximize: bool
+    rows: int | None
+    """Rows in the training split."""
+    notes: list[str] = []
+    """How the data was read, and anything else worth knowing from the start."""
+
+
+class Rewind(Event):
+    """A resume. What lies between byte `offset` and this line is void, and `preset` holds from here on."""
+
+    offset: int
+    preset: dict[str, Any]
+
+
+class Note(Event):
+    text: str
+
+
+class Add(Event):
+    member: int
+    params: Params
+    seed: int
+    """Seeds the first weights."""
+    data_seed: int
+    """Seeds the data order. Members that compete share it."""
+    group: int = 0
+    """The member's bracket or cell."""
+
+
+class Scores(Event):
+    """One evaluation of some members, in columns."""
+
+    members: list[int]
+    steps: list[int]
+    train: dict[str, list[Number]]
+    valid: dict[str, list[Number]]
+    seconds: float
+    member_steps: int
+
+
+class Replace(Event):
+    step: int
+    member: int
+    donor: int
+    reason: str
+    params: Params
+    """The member's searched values from now on."""
+    old: Params
+    member_score: Number
+    donor_score: Number
+    """The two scores that were compared; for Welch's test, the means of the windows."""
+    t: Number | UnsetType = UNSET
+    """Null where both windows are constant, which makes it infinite."""
+    df: Number | UnsetType = UNSET
+    p: Number | UnsetType = UNSET
+    member_scores: list[float] = []
+    donor_scores: list[float] = []
+
+
+class Retune(Event):
+    step: int
+    members: list[int]
+    params: Params
+    reason: str
+
+
+class Drop(Event):
+    """A member trains no more: it was `cut`, or it `diverged` or `failed`."""
+
+    step: int
+    member: int
+    reason: str
+    margin: Number = None
+    """How far a cut member's score fell short of the last survivor's."""
+    detail: str = ""
+
+
+class Rung(Event):
+    step: int
+    group: int
+    members: list[int]
+    """Those who trained up to this rung, best first."""
+    scores: list[Number]
+    kept: int
+
+
+class Best(Event):
+    """The run's best weights so far are this member's, as just scored."""
+
+    step: int
+    member: int
+    valid: Metrics
+
+
+class Rates(Event):
+    """Each layer's effective learning rate: the size of its update over the size of its gradient."""
+
+    members: list[int]
+    steps: list[int]
+    layers: list[list[Number]]
+
+
+class Timing(Event):
+    """Seconds for an epoch of one member of each group, trained alone."""
+
+    groups: list[int]
+    seconds: list[float]
+
+
+class Paused(Event):
+    paused: bool
+
+
+class Ended(Event):
+    status: str
+    reason: str
+    seconds: float
+    member_steps: int
+    test: Metrics | None = None
+
+
+Decision = Add | Replace | Retune | Drop | Rung | Best
+"""What a method decides. None holds a clock time, so equal runs make equal decisions."""
+
+AnyEvent = Created | Started | Rewind | Note | Scores | Rates | Timing | Paused | Ended | Decision

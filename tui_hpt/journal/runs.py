@@ -1,0 +1,131 @@
+"""Run folders: creating them, and finding one by whatever the user calls it."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from tui_hpt.config.loading import to_toml
+from tui_hpt.config.preset import Preset
+from tui_hpt.errors import InputError, Problem, suggest
+from tui_hpt.files import home, write_atomically
+from tui_hpt.journal.events import FORMAT, Created
+from tui_hpt.journal.log import Reader, encode, read_created
+
+MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def journal(self) -> Path:
+        return self.folder / "journal.jsonl"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log.txt"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    @property
+    def best_weights(self) -> Path:
+        return self.folder / "best.pt"
+
+    @property
+    def reference(self) -> str:
+        """What to type to find this run again."""
+        return self.id if self.folder.parent == runs_folder() else str(self.folder)
+
+    def read(self) -> Reader:
+        return Reader(self.journal)
+
+    def require_owner(self) -> None:
+        if self.folder.stat().st_uid != os.getuid():
+            raise InputError(f"Run {self.id} belongs to another user. Only its owner can command it")
+
+    def delete(self) -> None:
+        shutil.rmtree(self.folder)
+
+
+def runs_folder() -> Path:
+    return home() / "runs"
+
+
+def create(preset: Preset, title: str, name: str | None = None) -> Run:
+    """Make a run's folder. Its id is ours alone, so no name that a user types ever becomes a path."""
+    if name is not None and (not name.strip() or name == "latest" or len(name) > MAX_NAME):
+        raise InputError(f"A run's name should have 1 to {MAX_NAME} characters, and cannot be 'latest'")
+    run = Run(runs_folder() / f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
+    try:
+        first_line = encode([Created(FORMAT, time.time(), title, preset.stored(), name)])
+    except UnicodeEncodeError:
+        raise InputError("The run's name, its preset or a path in it is not valid UTF-8") from None
+    try:
+        run.folder.mkdir(parents=True, mode=0o755)
+    except OSError as error:
+        raise unwritable(error) from None
+    try:
+        write_atomically(run.folder / "preset.toml", to_toml(preset).encode(), durable=False)
+        write_atomically(run.journal, first_line)
+    except OSError as error:
+        run.delete()
+        raise unwritable(error) from None
+    return run
+
+
+def unwritable(error: OSError) -> Problem:
+    return Problem(f"Cannot write under {home()}: {error.strerror}. Mend that, or set HPT_TUI_HOME to another folder")
+
+
+def all_runs() -> list[Run]:
+    return [Run(path.parent) for path in runs_folder().glob("*/journal.jsonl")]
+
+
+def newest_first() -> list[tuple[Run, Created]]:
+    """The runs that can be opened, with their first events."""
+    found = []
+    for run in all_runs():
+        try:
+            found.append((run, read_created(run.journal)[0]))
+        except InputError:
+            continue
+    return sorted(found, key=lambda pair: pair[1].time, reverse=True)
+
+
+def named(name: str) -> Run | None:
+    return next((run for run, created in newest_first() if created.name == name), None)
+
+
+def find(reference: str) -> Run:
+    """A run by its id, its name, `latest`, its folder or a unique prefix of its id or name."""
+    by_id = {run.id: run for run in all_runs()}
+    if reference in by_id:
+        return by_id[reference]
+    readable = newest_first()
+    if reference == "latest":
+        if not readable:
+            raise InputError("There are no runs yet. Start one with: hpt-tui run digits-pbt")
+        return readable[0][0]
+    by_name = {created.name: run for run, created in reversed(readable) if created.name}
+    if reference in by_name:
+        return by_name[reference]
+    if os.path.isfile(os.path.join(reference, "journal.jsonl")):  # noqa: PTH113, PTH118 (these never raise)
+        return Run(Path(reference).resolve())
+    matches = sorted({run.id for key, run in (by_id | by_name).items() if reference and key.startswith(reference)})
+    if len(matches) == 1:
+        return by_id[matches[0]]
+    if matches:
+        raise InputError(f"'{reference}' fits {len(matches)} runs, among them {', '.join(matches[-5:])}")
+    raise InputError(f"No run is called '{reference}'. {suggest(reference, [*by_name, *by_id])}".strip())

@@ -1,0 +1,166 @@
+"""What a run looks like after its events: the one fold behind the console, `show` and every export."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tui_hpt.config.hyperparameters import epoch_steps
+from tui_hpt.config.loading import build
+from tui_hpt.config.preset import Preset
+from tui_hpt.journal import events as ev
+from tui_hpt.journal.history import Column, History
+
+
+@dataclass(slots=True)
+class Member:
+    id: int
+    group: int
+    config: int
+    row: int = -1
+    """Its latest row in the history, if it has been scored."""
+    diverged: bool = False
+    """At that row, its loss or its score was not finite."""
+    dropped: ev.Drop | None = None
+    replaced: ev.Replace | None = None
+
+
+class RunView:
+    def __init__(self, created: ev.Created) -> None:
+        self.created = created
+        self.stored_preset = created.preset
+        self.started: ev.Started | None = None
+        self.ended: ev.Ended | None = None
+        self.paused = False
+        self.members: dict[int, Member] = {}
+        self.configs: list[ev.Params] = []
+        self.history = History()
+        self.happenings: list[ev.Replace | ev.Retune | ev.Drop] = []
+        self.happened_after: list[int] = []
+        """How many rows the history had at each of the happenings."""
+        self.rungs: list[ev.Rung] = []
+        self.rates: list[ev.Rates] = []
+        self.timings: dict[int, float] = {}
+        self.notes: list[str] = []
+        self.best: ev.Best | None = None
+        self.best_params: ev.Params = {}
+        self.best_row = -1
+        self.step = self.member_steps = 0
+        self.seconds = 0.0
+        self.damaged_lines = 0
+        self.version = 0
+        """Rises with every event, so that a screen knows when to draw."""
+
+    @cached_property
+    def preset(self) -> Preset:
+        return build(self.stored_preset, "the run's preset")
+
+    @property
+    def metric(self) -> str:
+        return self.started.metric if self.started else self.preset.train.metric or "score"
+
+    @property
+    def maximize(self) -> bool:
+        return self.started.maximize if self.started else True
+
+    @property
+    def unit(self) -> str:
+        """What the history's `at` column counts."""
+        return "epoch" if self.preset.counts_epochs else "step"
+
+    @property
+    def all_diverged(self) -> bool:
+        return self.ended is not None and self.ended.reason == "diverged"
+
+    def params(self, member: Member) -> ev.Params:
+        return self.configs[member.config]
+
+    def latest(self, column: str) -> Column:
+        """Each member's last value, in the order of `members`; NaN before its first score."""
+        rows = np.fromiter((member.row for member in self.members.values()), np.intp, len(self.members))
+        return np.where(rows < 0, np.nan, self.history[column][rows]) if len(self.history) else rows * np.nan
+
+    def values(self, name: str, rows: np.ndarray) -> Column:
+        """A numeric hyperparameter at these rows of the history; NaN where it is not a number."""
+        used, where = np.unique(self.history["config"][rows], return_inverse=True)
+        found = (self.configs[int(config)].get(name) for config in used)
+        return np.array([value if isinstance(value, int | float) else math.nan for value in found], float)[where]
+
+    def apply(self, event: ev.Event) -> None:
+        self.version += 1
+        match event:
+            case ev.Replace():
+                member = self.members[event.member]
+                # A copy takes all of its donor's values, and some that it had may be idle in the donor.
+                kept = {name: value for name, value in self.params(member).items() if name not in event.old}
+                member.config = self._config(kept | event.params)
+                member.replaced, member.dropped = event, None
+                self._happen(event)
+            case ev.Scores():
+                self._score(event)
+            case ev.Add():
+                self.members[event.member] = Member(event.member, event.group, self._config(event.params))
+            case ev.Retune():
+                for member in map(self.members.__getitem__, event.members):
+                    member.config = self._config(self.params(member) | event.params)
+                self._happen(event)
+            case ev.Drop():
+                self.members[event.member].dropped = event
+                self._happen(event)
+            case ev.Best():
+                member = self.members[event.member]
+                self.best, self.best_params, self.best_row = event, self.params(member), member.row
+            case ev.Rung():
+                self.rungs.append(event)
+            case ev.Rates():
+                self.rates.append(event)
+            case ev.Timing():
+                self.timings.update(zip(event.groups, event.seconds, strict=True))
+            case ev.Note():
+                self.notes.append(event.text)
+            case ev.Paused():
+                self.paused = event.paused
+            case ev.Started():
+                self.started, self.ended, self.paused = event, None, False
+            case ev.Rewind():
+                self.stored_preset, self.ended, self.paused = event.preset, None, False
+                self.__dict__.pop("preset", None)
+            case ev.Ended():
+                self.ended, self.paused = event, False
+                self.seconds, self.member_steps = event.seconds, event.member_steps
+
+    def _happen(self, event: ev.Replace | ev.Retune | ev.Drop) -> None:
+        self.happenings.append(event)
+        self.happened_after.append(len(self.history))
+
+    def _config(self, params: ev.Params) -> int:
+        self.configs.append(params)
+        return len(self.configs) - 1
+
+    def _score(self, event: ev.Scores) -> None:
+        members = [self.members[member] for member in event.members]
+        at = event.steps
+        if self.preset.counts_epochs and self.started and (rows := self.started.rows):
+            at = [step // epoch_steps(self.params(one), rows) for step, one in zip(at, members, strict=True)]
+        first_row = len(self.history)
+        self.history.append(
+            {
+                "member": event.members,
+                "step": event.steps,
+                "at": at,
+                "config": [one.config for one in members],
+            }
+            | {f"train_{name}": values for name, values in event.train.items()}
+            | {f"valid_{name}": values for name, values in event.valid.items()}
+        )
+        for row, member in enumerate(members, first_row):
+            member.row, member.diverged = row, False
+        for values in (event.train.get("loss"), event.valid.get("loss"), event.valid.get(self.metric)):
+            if values and None in values:
+                for member, value in zip(members, values, strict=True):
+                    member.diverged |= value is None
+        self.step = max(self.step, *event.steps)
+        self.seconds, self.member_steps = event.seconds, event.member_steps

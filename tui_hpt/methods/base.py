@@ -1,0 +1,221 @@
+"""What all methods share: the roster, the budget, early stopping and the best score."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, ClassVar, Protocol
+
+import msgspec
+
+from tui_hpt.config.clock import Clock
+from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.preset import Preset
+from tui_hpt.journal import events as ev
+
+DEFAULT_STEPS = 2000
+
+
+class Scored(Protocol):
+    step: int
+    train: dict[str, float]
+    valid: dict[str, float]
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a method is told of the world."""
+
+    preset: Preset
+    clock: Clock
+    metric: str
+    maximize: bool
+    waves: Callable[[Sequence[int]], list[list[int]]]
+    """Splits members into sets that fit on the device together."""
+
+
+@dataclass
+class Plan:
+    """Carry out `decisions`, train each member up to its step in `targets`, and score those."""
+
+    decisions: list[ev.Decision] = field(default_factory=list)
+    targets: dict[int, int] = field(default_factory=dict)
+
+
+class Member(msgspec.Struct):
+    id: int
+    params: Params
+    group: int = 0
+    at: int = 0
+    """Its place on the run's clock."""
+    score: float = math.nan
+    """Its last value of the metric; NaN once it has diverged."""
+    alive: bool = True
+    peak: float = -math.inf
+    peak_at: int = 0
+    """The merit that `patience` waits to see beaten, and when that came."""
+    window: list[float] = []
+
+
+class State(msgspec.Struct):
+    """All that a method remembers. Random draws come from the seed and the clock, so they need no state."""
+
+    members: dict[int, Member] = {}
+    horizon: int = 0
+    """The first budget, which schedules and brackets keep when a run is extended."""
+    best: list[float] = []
+    settled: int = 0
+    """The last tick whose scores have been acted on."""
+    numbers: dict[str, float] = {}
+
+
+class Method:
+    """Trains every member to the budget. Subclasses say who the members are, and what happens on the way."""
+
+    validates: ClassVar[bool] = True
+    probes: ClassVar[bool] = False
+    """Effective learning rates and the time for an epoch are wanted."""
+
+    def __init__(self, setting: Setting, state: Any = None) -> None:
+        self.setting, self.preset, self.clock = setting, setting.preset, setting.clock
+        self.state = msgspec.convert(state, State) if state else State()
+        train = self.preset.train
+        self.interval = self.clock.ticks(
+            train.interval if train.eval_every or not self.preset.counts_epochs else "1 epoch"
+        )
+        self.patience = self.clock.ticks(train.patience)
+        self.budget = self.clock.ticks(train.budget) if train.budget else self.default_budget()
+        self.state.horizon = self.state.horizon or self.budget
+        self._targets: dict[int, int] = {}
+
+    @staticmethod
+    def create(setting: Setting, state: Any = None) -> Method:
+        module = importlib.import_module(f"tui_hpt.methods.{setting.preset.method.module}")
+        return module.METHOD(setting, state)
+
+    def saved(self) -> Any:
+        return msgspec.to_builtins(self.state)
+
+    # What a subclass may say differently.
+
+    def default_budget(self) -> int:
+        return DEFAULT_STEPS
+
+    def begin(self) -> list[ev.Decision]:
+        """Add the members."""
+        raise NotImplementedError
+
+    def plan(self) -> Plan | None:
+        """What comes next, or None at the end. Asking again before the scores are in changes nothing."""
+        for wave in self.waves(self.alive()):
+            if due := [member for member in wave if not self.done(member)]:
+                return self.advance(due, self.budget)
+        return None
+
+    def rivals(self, scored: list[Member]) -> list[list[Member]]:
+        """The sets of members that share one patience."""
+        return [scored]
+
+    def standing(self, member: Member) -> list[float] | None:
+        """What the best weights are chosen by, higher being better; None if they cannot be this member's."""
+        return [self.merit(member)]
+
+    def on_divergence(self, member: Member, detail: str | None) -> list[ev.Decision]:
+        return [self.drop(member, "failed" if detail else "diverged", detail=detail or "")]
+
+    def remaining(self) -> int:
+        """Member-steps still to come, unless the run stops early."""
+        return sum(self.steps(member, self.budget - member.at) for member in self.alive() if not self.done(member))
+
+    # What the runner calls.
+
+    def observe(self, scores: Mapping[int, Scored]) -> list[ev.Decision]:
+        decisions: list[ev.Decision] = []
+        scored = [self.state.members[number] for number in scores]
+        for member in scored:
+            score = scores[member.id]
+            member.at = self._targets[member.id]
+            member.score = self.value(score)
+            losses = (score.train.get("loss", 0), score.valid.get("loss", 0))
+            if not all(map(math.isfinite, (member.score, *losses))):
+                member.score = math.nan
+                decisions += self.on_divergence(member, score.error)
+        sound = [member for member in scored if not math.isnan(member.score)]
+        for rivals in filter(None, self.rivals(sound)):
+            self.note_progress(rivals)
+        standings = [(standing, -member.id) for member in sound if (standing := self.standing(member))]
+        if standings and (top := max(standings))[0] > self.state.best:
+            self.state.best, score = top[0], scores[-top[1]]
+            decisions.append(ev.Best(score.step, -top[1], dict(score.valid)))
+        return decisions
+
+    def outcome(self) -> str:
+        """Why `plan` has nothing more: `budget`, `patience` or `diverged`."""
+        alive = [member for member in self.alive() if not math.isnan(member.score)]
+        if not alive:
+            return "diverged"
+        return "patience" if all(member.at < self.budget and self.done(member) for member in alive) else "budget"
+
+    # Tools for subclasses.
+
+    def value(self, score: Scored) -> float:
+        return score.valid.get(self.setting.metric, math.nan)
+
+    def random(self, *purpose: object) -> Random:
+        return Random(":".join(map(str, (self.preset.seed, *purpose))))
+
+    def add(self, params: Params, *, group: int = 0, repeat: int | None = None) -> ev.Add:
+        """Members compete, on one data order from their own weights, unless they are a `repeat` under its seeds."""
+        number = len(self.state.members)
+        self.state.members[number] = Member(number, params, group)
+        weights, order = (number, 0) if repeat is None else (repeat, repeat)
+        seeds = self.random("weights", weights).getrandbits(31), self.random("order", order).getrandbits(31)
+        return ev.Add(number, params, *seeds, group)
+
+    def drop(self, member: Member, reason: str, margin: float | None = None, detail: str = "") -> ev.Drop:
+        member.alive = False
+        return ev.Drop(self.steps(member), member.id, reason, margin, detail)
+
+    def retune(self, members: list[Member], values: Params, reason: str) -> ev.Retune:
+        for member in members:
+            member.params = member.params | values
+        return ev.Retune(self.steps(members[0]), [member.id for member in members], values, reason)
+
+    def alive(self) -> list[Member]:
+        return [member for member in self.state.members.values() if member.alive]
+
+    def steps(self, member: Member, ticks: int | None = None) -> int:
+        return self.clock.steps(member.at if ticks is None else ticks, member.params)
+
+    def merit(self, member: Member) -> float:
+        """The score, signed so that higher is better. One that is not finite ranks last."""
+        if math.isnan(member.score):
+            return -math.inf
+        return member.score if self.setting.maximize else -member.score
+
+    def ranked(self, members: Iterable[Member]) -> list[Member]:
+        return sorted(members, key=lambda member: (-self.merit(member), member.id))
+
+    def done(self, member: Member) -> bool:
+        return member.at >= self.budget or 0 < self.patience < member.at - member.peak_at
+
+    def note_progress(self, rivals: list[Member]) -> None:
+        top = max(map(self.merit, rivals))
+        gain = top - max(member.peak for member in rivals)
+        # One more right answer in 10,000 must count as a gain of 1e-4, whatever the rounding.
+        if gain > 0 and gain >= self.preset.train.min_delta * (1 - 1e-9):
+            for member in rivals:
+                member.peak, member.peak_at = top, member.at
+
+    def waves(self, members: list[Member]) -> list[list[Member]]:
+        return [[self.state.members[n] for n in wave] for wave in self.setting.waves([one.id for one in members])]
+
+    def advance(self, members: list[Member], limit: int, decisions: list[ev.Decision] | None = None) -> Plan:
+        """Train members to their next evaluation. Those stay on one grid, even after a budget that was off it."""
+        self._targets = {member.id: min(limit, (member.at // self.interval + 1) * self.interval) for member in members}
+        targets = {member.id: self.steps(member, self._targets[member.id]) for member in members}
+        return Plan(decisions or [], targets)

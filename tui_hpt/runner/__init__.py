@@ -1,0 +1,1 @@
+"""The loop that joins method, population and journal, and the hosts that run it."""

@@ -1,0 +1,79 @@
+"""Carry out a job and see to its end, whatever happens: every failure becomes a message."""
+
+import contextlib
+import errno
+import traceback
+from concurrent.futures import InvalidStateError
+
+from tui_hpt.errors import InputError, Problem
+from tui_hpt.journal.claim import LostClaim
+from tui_hpt.journal.events import Ended
+from tui_hpt.runner.job import HAND_OVER, Halted, Job
+from tui_hpt.runner.record import Record
+from tui_hpt.views.summary import ending
+
+
+def execute(job: Job) -> None:
+    """The claim is released at the end, unless the run is being handed over."""
+    problem = record = None
+    try:
+        record = Record(job.claim)
+        _run(job, record)
+        if record.view.ended and record.view.ended.status == "failed":
+            problem = Problem(ending(record.view))
+    except BaseException as error:  # sys.exit() in a user's code must not end the thread in silence.
+        problem = _explain(error, job)
+        with contextlib.suppress(OSError, Problem):
+            _record_failure(job, record, problem)
+    if record:
+        record.close()
+    if problem or job.halt != HAND_OVER or (record and record.touched and record.view.ended):
+        job.claim.release()
+    for future in (job.started, job.ended):
+        with contextlib.suppress(InvalidStateError):
+            future.set_exception(problem) if problem else future.set_result(None)
+
+
+def _run(job: Job, record: Record) -> None:
+    job.claim.pulse.doing = "loading torch"
+    job.claim.publish()
+    import torch
+
+    from tui_hpt.runner.loop import Runner
+
+    # Optimizer averages decay into denormal numbers, which many CPUs handle a hundred times slower.
+    # The threads that torch starts from this one inherit the setting.
+    torch.set_flush_denormal(True)
+    try:
+        Runner(job, record).run()
+    except Halted:
+        if job.halt != HAND_OVER and not record.view.started:
+            record.end(Ended("stopped", str(job.halt), 0, 0))
+
+
+def _record_failure(job: Job, record: Record | None, problem: Problem) -> None:
+    if not record or isinstance(problem, LostClaim):
+        return
+    view = record.view
+    if isinstance(problem, InputError) and not record.resumed and not len(view.history):
+        job.run.delete()  # Bad input never became a run.
+    elif record.touched or not record.resumed:  # A resume that could not begin leaves the run as it was.
+        record.end(Ended("failed", str(problem), view.seconds, view.member_steps))
+
+
+def _explain(error: BaseException, job: Job) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    again = f"go on with: hpt-tui resume {job.run.reference}"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+        return Problem(
+            f"Cannot write to {job.run.folder}: {error.strerror}. What was saved is intact. Make room, and {again}"
+        )
+    if isinstance(error, MemoryError) or any(words in str(error) for words in ("out of memory", "allocate memory")):
+        return Problem(
+            f"Out of memory. What was saved is intact. Free some, or hold fewer members at once, and {again} "
+            "--set compute.resident=N"
+        )
+    with contextlib.suppress(OSError), job.run.log.open("a", errors="backslashreplace") as log:
+        traceback.print_exception(error, file=log)
+    return Problem(f"{type(error).__name__}: {error}\nThe traceback is in {job.run.log}")

@@ -1,0 +1,64 @@
+"""The writing end of a run: its journal, the view folded from it, and the summary that lists read."""
+
+import time
+from collections.abc import Sequence
+
+from tui_hpt.config.preset import Preset
+from tui_hpt.journal import events as ev
+from tui_hpt.journal.claim import Claim
+from tui_hpt.journal.log import Writer
+from tui_hpt.journal.view import RunView
+from tui_hpt.views.summary import store_summary
+
+SUMMARY_SECONDS = 2.0
+
+
+class Record:
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+        self._reader = claim.run.read()
+        self._writer = Writer(claim.run.journal, self._reader.offset)
+        self.first_line = self._reader.first_line
+        self._opened_at = self._reader.offset
+        self.resumed = self._opened_at > self.first_line
+        self._summary_due = 0.0
+
+    @property
+    def view(self) -> RunView:
+        return self._reader.view
+
+    @property
+    def offset(self) -> int:
+        return self._writer.offset
+
+    @property
+    def touched(self) -> bool:
+        return self.offset > self._opened_at
+
+    def append(self, events: Sequence[ev.Event]) -> None:
+        self._claim.verify()
+        self._writer.append(events)
+        for event in events:
+            self.view.apply(event)
+
+    def rewind(self, offset: int, preset: Preset) -> None:
+        self._writer.append([ev.Rewind(offset, preset.stored())])
+        self._reader.catch_up()
+
+    def end(self, event: ev.Ended) -> None:
+        self.append([event])
+        self.sync()
+        self.refresh_summary(now=True)
+
+    def sync(self) -> None:
+        self._claim.verify()
+        self._writer.sync()
+
+    def refresh_summary(self, *, now: bool = False) -> None:
+        if now or time.monotonic() >= self._summary_due:
+            start = time.monotonic()
+            store_summary(self._claim.run, self.view, self.offset)
+            self._summary_due = start + max(SUMMARY_SECONDS, 200 * (time.monotonic() - start))
+
+    def close(self) -> None:
+        self._writer.close()

@@ -1,0 +1,34 @@
+"""Keep the terminal for the console or the CLI, give what the run prints to its log, and survive a hang-up."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+_reserved: list[int] = []
+
+
+def reserve() -> None:
+    """Move `sys.__stdout__` and `sys.__stderr__` to descriptors of their own, which frees 1 and 2 for a log."""
+    for name, descriptor in (("__stdout__", 1), ("__stderr__", 2)):
+        _reserved.append(os.dup(descriptor))
+        setattr(sys, name, os.fdopen(_reserved[-1], "w", encoding="utf-8", errors="backslashreplace"))
+
+
+def print_to(log: Path) -> None:
+    """From now on, whatever is printed, by Python, C or a child process, goes to the log."""
+    if _reserved:
+        with log.open("ab") as file:
+            os.dup2(file.fileno(), 1)
+            os.dup2(file.fileno(), 2)
+        sys.stdout = sys.stderr = os.fdopen(1, "w", 1, "utf-8", "backslashreplace", closefd=False)
+
+
+def let_go() -> None:
+    """The terminal is gone. Writing to it would fail from now on; pipes and files are left as they are."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, *_reserved):
+        with contextlib.suppress(OSError):
+            if Path(f"/dev/fd/{descriptor}").is_char_device():
+                os.dup2(null, descriptor)
+    os.close(null)

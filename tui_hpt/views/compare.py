@@ -1,0 +1,217 @@
+"""The view of a comparison: the grid, curves with bands, effective learning rates, and a plain verdict."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tui_hpt import text
+from tui_hpt.analysis.comparison import Cell, judge
+from tui_hpt.config.methods import CompareConfig
+from tui_hpt.config.space import identity
+from tui_hpt.journal.view import RunView
+from tui_hpt.views import curves, members
+from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
+
+STATISTICS = ("mean ± std", "minimum", "range")
+SHADES = 4
+
+
+def cells(view: RunView) -> list[Cell]:
+    config = view.preset.method
+    assert isinstance(config, CompareConfig)
+    found = [Cell(*cell) for cell in config.cells(view.preset)]
+    for member, value in zip(view.members.values(), view.latest(f"valid_{view.metric}").tolist(), strict=True):
+        diverged = members.has_diverged(view, member)
+        found[member.group].values.append(None if diverged or math.isnan(value) else value)
+        found[member.group].diverged += diverged
+    return found
+
+
+def label(cell: Cell) -> str:
+    return ", ".join(filter(None, [cell.variant, *(f"{name} {_short(value)}" for name, value in cell.choices.items())]))
+
+
+def _short(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else text.setting("", value)
+
+
+def _plain(metric: str, value: float | None) -> str:
+    return text.score(metric, value).removesuffix("%")
+
+
+def _figure(view: RunView, cell: Cell, statistic: str) -> str:
+    if not cell.finite:
+        return "diverged" if cell.diverged else text.MISSING
+    figure = _plain(view.metric, min(cell.finite) if statistic == "minimum" else cell.mean)
+    if statistic == "range":
+        figure = _plain(view.metric, max(cell.finite) - min(cell.finite))
+    elif statistic != "minimum" and cell.std is not None:
+        figure += f"±{_plain(view.metric, cell.std)}"
+    return figure + f" !{cell.diverged}" * bool(cell.diverged)
+
+
+@dataclass
+class _Row:
+    name: str
+    cells: dict[str, int]
+    """The cell under each heading."""
+
+
+def _layout(found: list[Cell]) -> tuple[list[_Row], list[str]]:
+    """The choice that most cells make goes across. The variants and all other choices go down."""
+    names = [name for cell in found for name in cell.choices]
+    across = max(reversed(dict.fromkeys(names)), key=names.count, default=None)
+    rows: dict[str, _Row] = {}
+    headings: dict[str, None] = {}
+    for index, cell in enumerate(found):
+        rest = Cell(cell.variant, {name: value for name, value in cell.choices.items() if name != across}, {})
+        heading = f"{across} {_short(cell.choices[across])}" if across in cell.choices else "score"
+        row = rows.setdefault(
+            identity({"variant": rest.variant, "choices": rest.choices}), _Row(label(rest) or "all", {})
+        )
+        while heading in row.cells:  # Two choices that print alike still get a column each.
+            heading += "'"
+        row.cells[heading], headings[heading] = index, None
+    return list(rows.values()), list(headings)
+
+
+def grid(view: RunView, focus: Focus) -> Table:
+    found, statistic = cells(view), STATISTICS[focus.statistic % len(STATISTICS)]
+    rows, headings = _layout(found)
+    scored = [index for index, cell in enumerate(found) if cell.finite and not cell.diverged]
+    scored.sort(key=lambda index: found[index].mean or 0, reverse=view.maximize)
+    shade = {index: place * SHADES // len(scored) for place, index in enumerate(scored)}
+
+    def column(heading: str) -> Column:
+        def cell(row: _Row) -> Styled | str:
+            if (index := row.cells.get(heading)) is None:
+                return ""
+            tone = f"shade{shade[index]}" if index in shade else "bad" if found[index].diverged else "dim"
+            return Styled("*" * (scored[:1] == [index]) + _figure(view, found[index], statistic), tone)
+
+        return Column(heading, cell, lambda row: found[row.cells[heading]].mean if heading in row.cells else None)
+
+    def epoch(row: _Row) -> float | None:
+        return min((view.timings[index] for index in row.cells.values() if index in view.timings), default=None)
+
+    columns = [
+        Column("variant", lambda row: row.name, left=True),
+        *map(column, headings),
+        Column("s/epoch", lambda row: f"{seconds:.3g}" if (seconds := epoch(row)) else text.MISSING, epoch),
+    ]
+    unit = " in %" if text.score(view.metric, 0.5).endswith("%") else ""
+    key = "; !N diverged" * any(cell.diverged for cell in found)
+    return Table(f"{_split(view).capitalize()} {view.metric}{unit}: {statistic}; * best{key}", columns, rows)
+
+
+def _split(view: RunView) -> str:
+    return "test" if getattr(view.preset.method, "score_on", None) == "test" else "validation"
+
+
+def _shown(view: RunView, focus: Focus) -> tuple[list[Cell], list[int]]:
+    """The cells to draw: the best of the grid, then the best of the row under the cursor."""
+    found = cells(view)
+    rows, _ = _layout(found)
+    shown = []
+    for among in (list(range(len(found))), list(rows[min(focus.row, len(rows) - 1)].cells.values())):
+        if verdict := judge([found[index] for index in among], maximize=view.maximize, test=False):
+            shown.append(among[verdict.best])
+    return found, list(dict.fromkeys(shown))
+
+
+def _curves(view: RunView, focus: Focus, column: str) -> Chart:
+    found, shown = _shown(view, focus)
+
+    def series(read: curves.Read) -> list[Series]:
+        edges, means = [], []
+        for tone, index in enumerate(shown):
+            rows = view.history.rows(member.id for member in view.members.values() if member.group == index)
+            x, low, _, mean, high = curves.spread(view.history["at"][rows], read(rows))
+            edges += [Series(x, low, tone, faint=True), Series(x, high, tone, faint=True)]
+            means.append(Series(x, mean, tone, label(found[index])))
+        return edges + means
+
+    chart = curves.score_chart(view, column, series)
+    chart.title = chart.title.replace("Validation", _split(view).capitalize())
+    return chart
+
+
+def effective_rates(view: RunView, focus: Focus) -> Chart:
+    found, shown = _shown(view, focus)
+    points = [
+        (step, layers)
+        for event in view.rates
+        for member, step, layers in zip(event.members, event.steps, event.layers, strict=True)
+        if shown and view.members[member].group == shown[-1]
+    ]
+    series = []
+    if points:
+        steps, rates = (
+            np.array([step for step, _ in points], float),
+            np.array([layers for _, layers in points], float),
+        )
+        for layer in range(rates.shape[1]):
+            x, _, median, _, _ = curves.spread(steps, rates[:, layer])
+            series.append(Series(x, median, layer + 2, f"layer {layer + 1}"))
+    return Chart("Effective rate" + (f": {label(found[shown[-1]])}" if shown else ""), series, log_y=True)
+
+
+def result(view: RunView) -> dict[str, Any]:
+    found = cells(view)
+    judged = judge(found, maximize=view.maximize)
+    return {
+        "metric": view.metric,
+        "split": _split(view),
+        "cells": [
+            {"label": cell.variant or label(cell), "params": cell.params, "values": cell.values}
+            | {
+                "mean": cell.mean,
+                "std": cell.std,
+                "diverged": cell.diverged,
+                "epoch_seconds": view.timings.get(index),
+            }
+            for index, cell in enumerate(found)
+        ],
+        "best": judged and judged.best,
+        "tied": judged and judged.tied,
+        "edges": judged and judged.edges,
+    }
+
+
+def verdict(view: RunView) -> list[str]:
+    found = cells(view)
+    if not (judged := judge(found, maximize=view.maximize)):
+        return []
+    best = found[judged.best]
+    done = view.ended is not None and view.ended.status == "finished" and view.ended.reason != "max_time"
+    spread = f" ± {text.score(view.metric, best.std)}" if best.std is not None else ""
+    lines = [
+        f"Best cell{' so far' * (not done)}: {label(best)}, {_split(view)} {view.metric} {text.score(view.metric, best.mean)}{spread}"
+    ]
+    if judged.tied is None:
+        lines.append("With one seed, no cell can be told from another")
+    elif judged.tied:
+        names = "; ".join(label(found[index]) for index in judged.tied[:6])
+        lines.append(f"Cannot be told from it: {names}" + f" and {len(judged.tied) - 6} more" * (len(judged.tied) > 6))
+    elif len(found) > 1:
+        lines.append("Every other cell is clearly worse")
+    if judged.edges:
+        lines.append(f"It lies on the grid's edge in {' and '.join(judged.edges)}: try beyond")
+    if diverged := sum(cell.diverged for cell in found):
+        lines.append(f"{diverged:,} of {text.counted(len(view.members), 'training')} diverged; means are of the rest")
+    return lines
+
+
+VIEW = MethodView(
+    [grid],
+    [
+        lambda view, focus: _curves(view, focus, "train_loss"),
+        lambda view, focus: _curves(view, focus, curves.chosen_metric(view, focus)),
+        effective_rates,
+    ],
+    result,
+    verdict,
+    lambda view: [grid(view, Focus())],
+)

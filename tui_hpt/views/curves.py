@@ -1,0 +1,114 @@
+"""The charts that most methods show: scores and hyperparameters over time, with the population's band."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tui_hpt.journal.view import RunView
+from tui_hpt.views.parts import Chart, Focus, Series, Values
+
+POINTS = 240
+"""A band is worked out at no more evaluations than this, however long the run."""
+
+Rows = NDArray[np.intp]
+Read = Callable[[Rows], Values]
+
+
+def spread(x: Values, y: Values) -> tuple[Values, Values, Values, Values, Values]:
+    """For each distinct x: x, then the lowest, median, mean and highest of its finite y."""
+    finite = np.isfinite(y)
+    x, y = x[finite], y[finite]
+    order = np.lexsort((y, x))
+    y = y[order]
+    places, first, counts = np.unique(x[order], return_index=True, return_counts=True)
+    median = y[first + (counts - 1) // 2] / 2 + y[first + counts // 2] / 2
+    mean = np.add.reduceat(y, first) / counts if len(y) else y
+    return places, y[first], median, mean, y[first + counts - 1]
+
+
+def thinned(view: RunView) -> Rows:
+    """The history's rows at up to `POINTS` evenly spread evaluations, and fewer for a large population."""
+    at = view.history["at"]
+    ticks = np.unique(at[np.flatnonzero(np.diff(at, prepend=-1))])
+    most = max(40, min(POINTS, 16_000 // max(1, len(view.members))))
+    if len(ticks) <= most:
+        return np.arange(len(at))
+    kept = ticks[np.linspace(0, len(ticks) - 1, most).astype(int)]
+    return np.flatnonzero(np.isin(at.astype(np.int64), kept.astype(np.int64)))
+
+
+def band(view: RunView, read: Read, *, faint: bool = True) -> list[Series]:
+    if len(view.members) < 2:
+        return []
+    rows = thinned(view)
+    x, low, median, _, high = spread(view.history["at"][rows], read(rows))
+    return [
+        Series(x, low, "dim", "range", faint),
+        Series(x, high, "dim", "", faint),
+        Series(x, median, "plain", "median"),
+    ]
+
+
+def lines(view: RunView, read: Read, members: Iterable[int | None]) -> list[Series]:
+    series = []
+    for member in dict.fromkeys(members):
+        if member is not None:
+            rows = view.history.rows([member])
+            series.append(Series(view.history["at"][rows], read(rows), member, f"#{member}"))
+    return series
+
+
+def followed(view: RunView, focus: Focus) -> int | None:
+    return focus.member if focus.member is not None else view.best.member if view.best else None
+
+
+def score_chart(view: RunView, column: str, series: Callable[[Read], list[Series]]) -> Chart:
+    split, _, metric = column.partition("_")
+    values = view.history[column]
+    drawn = series(values.__getitem__)
+    log = metric == "loss" and not any((one.y <= 0).any() for one in drawn)
+    title = f"{'Validation' if split == 'valid' else 'Training'} {metric}"
+    return Chart(title, drawn, view.unit, log_y=log, percent=metric in ("accuracy", "error"), settle=True)
+
+
+def metric_columns(view: RunView) -> list[str]:
+    return list(dict.fromkeys([f"valid_{view.metric}", *view.history.names("valid_"), *view.history.names("train_")]))
+
+
+def chosen_metric(view: RunView, focus: Focus) -> str:
+    columns = metric_columns(view)
+    return columns[focus.metric % len(columns)]
+
+
+def _population(view: RunView, focus: Focus) -> Callable[[Read], list[Series]]:
+    return lambda read: band(view, read) + lines(view, read, [followed(view, focus)])
+
+
+def loss(view: RunView, focus: Focus) -> Chart:
+    return score_chart(view, "train_loss", _population(view, focus))
+
+
+def metric(view: RunView, focus: Focus) -> Chart:
+    return score_chart(view, chosen_metric(view, focus), _population(view, focus))
+
+
+def numeric_params(view: RunView) -> list[str]:
+    """The hyperparameters that can be drawn, the learning rate first."""
+    sample = view.configs[:50]
+    names = dict.fromkeys(["lr", *view.preset.varied] if "lr" in view.preset.varied else [*view.preset.varied, "lr"])
+    return [name for name in names if any(type(params.get(name)) in (int, float) for params in sample)]
+
+
+def hyperparameter(view: RunView, focus: Focus) -> Chart:
+    if not (names := numeric_params(view)):
+        return Chart("No numeric hyperparameter", [])
+    name = names[focus.param % len(names)]
+    prior = view.preset.space.priors.get(name)
+
+    def read(rows: Rows) -> Values:
+        return view.values(name, rows)
+
+    series = band(view, read, faint=False) + lines(view, read, [followed(view, focus)])
+    log = (name == "lr" or bool(prior and prior.log)) and not any((one.y <= 0).any() for one in series)
+    return Chart("Learning rate" if name == "lr" else name, series, view.unit, log_y=log)

@@ -1,0 +1,74 @@
+"""The view of successive halving: the rungs, who was cut, and the survivors' curves."""
+
+from typing import Any
+
+from tui_hpt import text
+from tui_hpt.journal.events import Rung
+from tui_hpt.journal.view import RunView
+from tui_hpt.views import curves, members
+from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Table
+
+SHOWN = 4
+"""Survivors with a curve of their own."""
+
+
+def rungs(view: RunView, focus: Focus) -> Table:
+    def score(rung: Rung, place: int) -> str:
+        return text.score(view.metric, rung.scores[place])
+
+    def cut(rung: Rung) -> str:
+        line = rung.scores[rung.kept - 1]
+        losers = list(zip(rung.members, rung.scores, strict=True))[rung.kept :]
+        margins = [
+            f"#{member} {'diverged' if value is None or line is None else text.score(view.metric, abs(value - line))}"
+            for member, value in losers[:8]
+        ]
+        return ", ".join(margins) + f" and {len(losers) - 8:,} more" * (len(losers) > 8)
+
+    columns = [
+        Column("step", lambda rung: str(rung.step), lambda rung: rung.step),
+        Column("trained", lambda rung: str(len(rung.members))),
+        Column("kept", lambda rung: str(rung.kept)),
+        Column("best", lambda rung: score(rung, 0)),
+        Column("last kept", lambda rung: score(rung, rung.kept - 1)),
+        Column("cut, and by how much", cut, left=True),
+    ]
+    if view.preset.method.name == "hyperband":
+        columns.insert(0, Column("bracket", lambda rung: str(rung.group)))
+    return Table("Rungs", columns, view.rungs[::-1], "The first rung has not ended")
+
+
+def _survivors(view: RunView, focus: Focus, column: str) -> Chart:
+    shown = [member.id for member in members.ranking(view) if member.row >= 0][:SHOWN]
+    drawn = [*(member for member in reversed(shown) if member != focus.member), focus.member]
+    return curves.score_chart(view, column, lambda read: curves.band(view, read)[:2] + curves.lines(view, read, drawn))
+
+
+def loss(view: RunView, focus: Focus) -> Chart:
+    return _survivors(view, focus, "train_loss")
+
+
+def metric(view: RunView, focus: Focus) -> Chart:
+    return _survivors(view, focus, curves.chosen_metric(view, focus))
+
+
+def result(view: RunView) -> dict[str, Any]:
+    return {
+        "rungs": [
+            {
+                "step": rung.step,
+                "members": sorted(rung.members),
+                "kept": rung.members[: rung.kept],
+                "bracket": rung.group,
+            }
+            for rung in view.rungs
+        ]
+    }
+
+
+def printed(view: RunView) -> list[Table]:
+    table = rungs(view, Focus())
+    return [Table(table.title, table.columns, view.rungs, table.empty), *members.leaders(view)]
+
+
+VIEW = MethodView([members.population, rungs], [loss, metric], result, printed=printed)

@@ -1,0 +1,97 @@
+"""The view of a range test: loss against log rate, the band over seeds, and the rates that it suggests."""
+
+from typing import Any
+
+import numpy as np
+
+from tui_hpt import text
+from tui_hpt.analysis.range_test import Reading, read
+from tui_hpt.config.loading import build
+from tui_hpt.config.methods import LrFindConfig
+from tui_hpt.config.preset import Preset
+from tui_hpt.errors import InputError
+from tui_hpt.journal.view import RunView
+from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
+
+MARKS = {
+    "suggested": ("suggested", "half the rate at the minimum"),
+    "lr_min_loss": ("minimum", "lowest smoothed loss; too high to train at"),
+    "steepest": ("steepest", "fastest fall against log rate"),
+    "tenth": ("tenth", "a tenth of the minimum; the cautious choice"),
+    "valley": ("valley", "middle of the longest fall"),
+}
+
+
+def reading(view: RunView) -> Reading:
+    config, history = view.preset.method, view.history
+    assert isinstance(config, LrFindConfig)
+    steps, sweeps = history["step"].astype(int) - 1, history["member"].astype(int)
+    rates = np.zeros(view.step)
+    rates[steps] = view.values("lr", np.arange(len(history)))
+    begun = np.unique(sweeps, return_inverse=True)[1]
+    losses = np.full((begun.max(initial=0) + 1, view.step), np.nan)
+    losses[begun, steps] = history["train_loss"]
+    return read(rates, losses, config.smoothing)
+
+
+def curve(view: RunView, focus: Focus) -> Chart:
+    found = reading(view)
+    series = [Series(found.rates, found.median, 0, "median")]
+    if len(view.members) > 1:
+        edges = [
+            Series(found.rates, found.low, "dim", "range over seeds", True),
+            Series(found.rates, found.high, "dim", "", True),
+        ]
+        series = edges + series
+    marks = [(found.marks[key], name) for key, (name, _) in MARKS.items() if key in found.marks]
+    return Chart("Smoothed training loss", series, "learning rate", log_x=True, marks=marks)
+
+
+def suggestions(view: RunView, focus: Focus) -> Table:
+    found = reading(view)
+    columns = [
+        Column("mark", lambda key: Styled(MARKS[key][0], "good" if key == "suggested" else "plain"), left=True),
+        Column("rate", lambda key: text.setting("lr", found.marks[key]), found.marks.get),
+        Column("meaning", lambda key: MARKS[key][1], left=True),
+    ]
+    empty = found.problem if view.ended and found.problem else "The rates appear once the loss has turned up"
+    return Table("Rates", columns, [key for key in MARKS if key in found.marks], empty)
+
+
+def result(view: RunView) -> dict[str, Any]:
+    found = reading(view)
+    return {key: found.marks.get(key) for key in MARKS} | {"problem": found.problem}
+
+
+def verdict(view: RunView) -> list[str]:
+    found = reading(view)
+    if found.problem:
+        return [f"No rate is suggested. {found.problem}"] if view.ended else []
+    suggested, lowest = (text.setting("lr", found.marks[key]) for key in ("suggested", "lr_min_loss"))
+    return [f"Suggested learning rate: {suggested}, half of {lowest}, where the smoothed loss is lowest"]
+
+
+def onward(view: RunView, method: str) -> Preset:
+    """A `train` preset at the suggested rate, or a `pbt` one whose prior spans the curve's fall."""
+    found = reading(view)
+    if found.problem:
+        raise InputError(f"The range test suggests no rate. {found.problem}")
+    marks = found.marks
+    low, high = min(marks["steepest"], marks["tenth"]) / 10, marks["lr_min_loss"]
+    table = view.preset.stored() | {"method": {"name": method}}
+    table["params"]["lr"] = (
+        float(f"{marks['suggested']:.2g}") if method == "train" else f"loguniform({low:.2g}, {high:.2g})"
+    )
+    table["description"] = f"From the range test {view.created.name or view.created.title}"
+    table["train"] = {key: value for key, value in table["train"].items() if key in ("metric", "direction")}
+    table["train"]["steps"] = max(2000, 5 * view.step)
+    return build(table, "the new preset")
+
+
+VIEW = MethodView(
+    [suggestions],
+    [curve],
+    result,
+    verdict,
+    lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
+)

@@ -1,0 +1,104 @@
+"""The parts that a view is made of. None knows how it will be drawn."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tui_hpt.journal.view import RunView
+
+Values = NDArray[np.float64]
+
+
+class Styled(NamedTuple):
+    text: str
+    tone: str | int
+    """A number is a member's or a series' own colour. Words: good, bad, dim, strong, and shade0 (best) to shade3."""
+
+
+Cell = str | Styled
+
+
+@dataclass
+class Column:
+    name: str
+    cell: Callable[[Any], Cell]
+    """Called only for the rows on screen."""
+    key: Callable[[Any], Any] | None = None
+    """What it sorts by, where that is not its text."""
+    left: bool = False
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[Column]
+    rows: Sequence[Any]
+    empty: str = ""
+    """Shown in place of no rows."""
+
+
+@dataclass
+class Series:
+    x: Values
+    y: Values
+    tone: str | int
+    label: str = ""
+    faint: bool = False
+    """Background, such as the edge of a band: it does not set the limits."""
+
+
+@dataclass
+class Chart:
+    title: str
+    series: list[Series]
+    x_label: str = "step"
+    log_x: bool = False
+    log_y: bool = False
+    percent: bool = False
+    marks: list[tuple[float, str]] = field(default_factory=list)
+    """Places on the x axis, with their labels."""
+    x_names: list[str] = field(default_factory=list)
+    """Labels for x = 0, 1, …, where x is a category."""
+    settle: bool = False
+    """A learning curve: its first steep stretch may leave the frame, so that the rest can be read."""
+
+
+@dataclass
+class Focus:
+    """What the user has chosen to look at."""
+
+    member: int | None = None
+    row: int = 0
+    """The cursor in a table that does not list members."""
+    metric: int = 0
+    param: int = 0
+    statistic: int = 0
+    """Each counts presses of a key, and picks from what there is, round and round."""
+
+
+@dataclass
+class MethodView:
+    """Each module of `tui_hpt.views` that is named after a method has one, as `VIEW`."""
+
+    tables: list[Callable[[RunView, Focus], Table]]
+    charts: list[Callable[[RunView, Focus], Chart]]
+    result: Callable[[RunView], dict[str, Any]] = lambda view: {}
+    """The summary's `result`."""
+    verdict: Callable[[RunView], list[str]] = lambda view: []
+    """The result in plain sentences."""
+    printed: Callable[[RunView], list[Table]] = lambda view: []
+    """The tables that `show` prints."""
+
+
+def method_view(view: RunView) -> MethodView:
+    return importlib.import_module(f"tui_hpt.views.{view.preset.method.module}").VIEW
+
+
+def text_of(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else cell.text

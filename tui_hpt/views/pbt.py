@@ -1,0 +1,56 @@
+"""The view of population based training. Its product is the winner's schedule."""
+
+from typing import Any
+
+from tui_hpt import text
+from tui_hpt.analysis.lineage import Stretch, schedule
+from tui_hpt.journal.events import Replace
+from tui_hpt.journal.view import RunView
+from tui_hpt.views import curves, members
+from tui_hpt.views.parts import Column, MethodView, Table
+
+
+def winning_schedule(view: RunView) -> list[Stretch]:
+    return schedule(view, view.best_row) if view.best and not view.all_diverged else []
+
+
+def schedule_table(view: RunView, stretches: list[Stretch], title: str) -> Table:
+    def setting(name: str) -> Column:
+        return Column(name, lambda stretch: text.setting(name, stretch.params.get(name)))
+
+    columns = [
+        Column(f"from {view.unit}", lambda stretch: str(stretch.start)),
+        Column("to", lambda stretch: str(stretch.end)),
+        Column("member", lambda stretch: members.label(stretch.member)),
+        *map(setting, view.preset.varied),
+    ]
+    return Table(title, columns, stretches, "No member has been scored yet")
+
+
+def result(view: RunView) -> dict[str, Any]:
+    varied = view.preset.varied
+    return {
+        "replacements": sum(isinstance(event, Replace) for event in view.happenings),
+        "schedule": [
+            {
+                view.unit: one.start,
+                "member": one.member,
+                "params": {n: one.params[n] for n in varied if n in one.params},
+            }
+            for one in winning_schedule(view)
+        ],
+    }
+
+
+def printed(view: RunView) -> list[Table]:
+    stretches = winning_schedule(view)
+    title = "The winner's schedule" + f", the last 16 of {len(stretches)} stretches" * (len(stretches) > 16)
+    return members.leaders(view) + [schedule_table(view, stretches[-16:], title)] * bool(stretches)
+
+
+VIEW = MethodView(
+    [members.population, members.happenings],
+    [curves.loss, curves.metric, curves.hyperparameter],
+    result,
+    printed=printed,
+)

@@ -1,0 +1,52 @@
+"""The view of one training."""
+
+from tui_hpt import text
+from tui_hpt.journal.view import RunView
+from tui_hpt.views import curves, members
+from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
+
+
+def evaluations(view: RunView, focus: Focus) -> Table:
+    return history_table(view, "Evaluations", range(len(view.history) - 1, -1, -1))
+
+
+def history_table(view: RunView, title: str, rows: range | list[int]) -> Table:
+    history = view.history
+
+    def score(column: str) -> Column:
+        values, (split, _, metric) = history[column], column.partition("_")
+        name = metric if split == "valid" else f"train {metric}"
+        return Column(name, lambda row: text.score(metric, values[row]), values.__getitem__)
+
+    def setting(name: str) -> Column:
+        return Column(name, lambda row: text.setting(name, view.configs[int(history["config"][row])].get(name)))
+
+    columns = [
+        Column("step", lambda row: str(int(history["step"][row])), int),
+        *map(score, members.score_columns(view)),
+        *map(setting, view.preset.varied),
+        Column("    ", lambda row: Styled("best" * (row == view.best_row), "good"), left=True),
+    ]
+    return Table(title, columns, rows, "Waiting for the first scores")
+
+
+def losses(view: RunView, focus: Focus) -> Chart:
+    at = view.history["at"]
+    chart = curves.score_chart(
+        view,
+        "train_loss",
+        lambda read: [
+            Series(at, view.history[f"{split}_loss"], tone, split) for tone, split in enumerate(("valid", "train"))
+        ],
+    )
+    chart.title = "Loss"
+    return chart
+
+
+def metric(view: RunView, focus: Focus) -> Chart:
+    chart = curves.metric(view, Focus(0, metric=focus.metric))
+    chart.marks = [(view.history["at"][view.best_row], "best")] if view.best else []
+    return chart
+
+
+VIEW = MethodView([evaluations], [losses, metric])

@@ -1,0 +1,159 @@
+"""A run in brief: the JSON summary, its cached copy for lists, and its sentences."""
+
+import contextlib
+from typing import Any
+
+import msgspec
+
+from tui_hpt import text
+from tui_hpt.errors import InputError
+from tui_hpt.files import write_atomically
+from tui_hpt.journal.claim import Pulse, is_live
+from tui_hpt.journal.runs import Run, all_runs
+from tui_hpt.journal.view import RunView
+from tui_hpt.views.parts import Column, Styled, Table, method_view
+
+Summary = dict[str, Any]
+
+TONES = {"running": "good", "paused": "strong", "finished": "plain", "stopped": "strong"}
+_ENDINGS = {
+    "budget": "The budget is spent",
+    "patience": "Stopped early: the score had ceased to improve",
+    "max_time": "The time limit was reached",
+}
+
+
+def status(view: RunView, *, live: bool) -> str:
+    """Ask whether a run is live before reading it, or one that ends in between would read as interrupted."""
+    if live:
+        return "paused" if view.paused else "running"
+    return view.ended.status if view.ended else "interrupted"
+
+
+def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
+    best = None
+    if view.best and not view.all_diverged:
+        best = {"member": view.best.member, "step": view.best.step, "params": view.best_params}
+        best |= {"valid": view.best.valid, "test": view.ended.test if view.ended else None}
+    return {
+        "id": run.id,
+        "name": view.created.name,
+        "preset": view.created.title,
+        "status": status(view, live=live),
+        "message": ending(view),
+        "method": view.preset.method.name,
+        "metric": view.metric,
+        "step": view.step,
+        "member_steps": view.member_steps,
+        "seconds": view.seconds,
+        "created": view.created.time,
+        "device": view.started.device if view.started else None,
+        "folder": str(run.folder),
+        "best": best,
+        "result": method_view(view).result(view),
+        "notes": notes(view),
+    }
+
+
+def store_summary(run: Run, view: RunView, journal_bytes: int) -> None:
+    cached = {"journal_bytes": journal_bytes, "summary": summarize(run, view, live=not view.ended)}
+    write_atomically(run.folder / "summary.json", msgspec.json.encode(cached), durable=False)
+
+
+def listed(run: Run) -> Summary:
+    """A run's summary, from its cache where that is current. A run that cannot be opened says why."""
+    live = is_live(run)
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        cached = msgspec.json.decode((run.folder / "summary.json").read_bytes())
+        summary = cached["summary"] | {"id": run.id, "folder": str(run.folder)}
+        was_live = summary["status"] in ("running", "paused")
+        if live or cached["journal_bytes"] == run.journal.stat().st_size:
+            return summary if live == was_live else summary | {"status": "running" if live else "interrupted"}
+    try:
+        reader = run.read()
+        if not live:
+            with contextlib.suppress(OSError):
+                store_summary(run, reader.view, reader.offset)
+        return summarize(run, reader.view, live=live)
+    except (InputError, OSError) as error:
+        blank = dict.fromkeys(("name", "preset", "method", "metric", "device", "best"))
+        counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "notes": []}
+        return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
+
+
+def list_runs() -> list[Summary]:
+    """Newest first."""
+    return sorted(map(listed, all_runs()), key=lambda summary: summary["created"], reverse=True)
+
+
+def runs_table(summaries: list[Summary], now: float) -> Table:
+    def best(summary: Summary) -> float | None:
+        return summary["best"]["valid"].get(summary["metric"]) if summary["best"] else None
+
+    def outcome(summary: Summary) -> str:
+        if rate := summary["result"].get("suggested"):
+            return f"lr {text.setting('lr', rate)}"
+        return text.score(summary["metric"] or "", best(summary))
+
+    columns = [
+        Column("id", lambda one: one["id"], left=True),
+        Column("status", lambda one: Styled(one["status"], TONES.get(one["status"], "bad")), left=True),
+        Column("best", outcome, best),
+        Column("step", lambda one: str(one["step"]), lambda one: one["step"]),
+        Column(
+            "age",
+            lambda one: text.duration(now - one["created"]) if one["created"] else text.MISSING,
+            lambda one: -one["created"],
+        ),
+        Column("method", lambda one: one["method"] or text.MISSING, left=True),
+        Column("name", lambda one: one["name"] or one["preset"] or one["message"], left=True),
+    ]
+    return Table("Runs", columns, summaries, "There are no runs yet")
+
+
+def ending(view: RunView) -> str | None:
+    if not (ended := view.ended):
+        return None
+    if view.all_diverged:
+        failed = [one.dropped.detail for one in view.members.values() if one.dropped and one.dropped.detail]
+        kept = f". The best weights from before that, at step {view.best.step:,}, are kept" if view.best else ""
+        if failed:
+            return f"Every member failed, so there is no winner{kept}:\n{failed[0]}"
+        return f"Every member diverged, so there is no winner. Try a lower learning rate{kept}"
+    if ended.status == "stopped":
+        return f"Stopped at a checkpoint ({ended.reason})"
+    return _ENDINGS.get(ended.reason, ended.reason)
+
+
+def notes(view: RunView) -> list[str]:
+    damage = [f"Left out as damaged: {text.counted(view.damaged_lines, 'line')} of the journal"]
+    return (view.started.notes if view.started else []) + view.notes + damage * bool(view.damaged_lines)
+
+
+def findings(view: RunView) -> list[str]:
+    """The result in sentences: the method's verdict, or else the best member."""
+    if view.all_diverged:
+        return []
+    if (verdict := method_view(view).verdict(view)) or not view.best:
+        return verdict
+    names = [*view.preset.varied, *(["hidden"] if {"width", "depth"} & set(view.preset.varied) else [])]
+    chosen = text.settings({name: view.best_params[name] for name in names if name in view.best_params})
+    lines = [f"Best: member {view.best.member} at step {view.best.step:,}" + f", with {chosen}" * bool(chosen)]
+    scores = {"Validation": view.best.valid, "Test": view.ended.test if view.ended else None}
+    return lines + [f"{split}: {text.scores(values)}" for split, values in scores.items() if values]
+
+
+def progress(view: RunView, pulse: Pulse | None) -> str:
+    """The step, the speed, the best score so far and the time left."""
+    if pulse and pulse.doing:
+        return f"{pulse.doing}…"
+    parts = [f"step {max(view.step, pulse.step if pulse else 0):,}"]
+    if speed := pulse.speed if pulse else view.member_steps / view.seconds if view.seconds else 0:
+        parts.append(f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s")
+    if view.best and not view.all_diverged:
+        parts.append(f"best {text.score(view.metric, view.best.valid.get(view.metric))}")
+    if not pulse:
+        parts.append(f"took {text.duration(view.seconds)}")
+    elif pulse.left is not None:
+        parts.append(f"{'≤' * bool(view.preset.train.patience)}{text.duration(pulse.left)} left")
+    return " · ".join(parts)
