@@ -19,7 +19,7 @@ def number(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return MISSING
     if value and not 1e-3 <= abs(value) < 1e5:
-        return f"{value:.1e}"
+        return f"{value:.2e}"
     return f"{value:.{max(0, 5 - len(str(int(abs(value)))))}f}"
 
 
@@ -40,7 +40,7 @@ def setting(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.2e}" if name in ("lr", "learning_rate") else f"{value:.4g}"
+        return f"{value:.2e}" if name in ("lr", "learning_rate") else number(value)
     if isinstance(value, list):
         return f"[{', '.join(setting(name, item) for item in value)}]"
     return str(value)

@@ -61,7 +61,7 @@ def _seconds(value: Any) -> float:
     text = str(value).lower().replace(" ", "")
     units = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
     part = r"(\d{1,9}(?:\.\d+)?)(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", text):
+    if re.fullmatch(r"\d{1,9}(\.\d+)?(e-\d+)?", text):
         total = float(text)
     elif re.fullmatch(r"\d{1,9}:\d\d:\d\d", text):
         total = sum(int(amount) * units[unit] for amount, unit in zip(text.split(":"), "hms", strict=True))

@@ -86,7 +86,8 @@ class Space:
             if name in given and not ignored_by(name, given, self.kind)
         }
         if self.kind == "mlp" and params.keys() & {"width", "depth"}:
-            params["hidden"] = [params.get("width", DEFAULTS["width"])] * params.get("depth", DEFAULTS["depth"])
+            sizes = DEFAULTS | params
+            params["hidden"] = [sizes["width"]] * sizes["depth"]
         return params
 
     def idle(self, name: str) -> str | None:

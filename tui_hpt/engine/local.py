@@ -124,7 +124,7 @@ class LocalPopulation(Population):
         return self._blueprint.weights(snapshot.member, snapshot.state)
 
     def rates(self, members: Sequence[int]) -> dict[int, list[float]]:
-        rates = {}
+        rates: dict[int, list[float]] = {}
         for block in dict.fromkeys(self._places[member][0] for member in members):
             states = [block.state(index) for index in range(len(block.members))]
             if layers := block.rates():

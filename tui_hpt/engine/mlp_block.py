@@ -27,7 +27,7 @@ _EVALUATION_VALUES = {"cpu": 2**19, "other": 2**26}
 
 
 def layer_widths(params: Params, splits: Splits) -> list[int]:
-    return [splits.inputs, *params.get("hidden", DEFAULTS["hidden"]), splits.outputs]
+    return [splits.inputs, *(DEFAULTS | params)["hidden"], splits.outputs]
 
 
 def _multiply(left: Tensor, right: Tensor, out: Tensor, keep: int = 0) -> Tensor:

@@ -15,7 +15,7 @@ Number = float | None
 Metrics = dict[str, Number]
 
 
-class Event(Struct, tag_field="type", tag=str.lower, omit_defaults=True, frozen=True, gc=False):
+class Event(Struct, tag_field="type", tag=str.lower, omit_defaults=True, gc=False):
     pass
 
 

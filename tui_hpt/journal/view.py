@@ -81,7 +81,9 @@ class RunView:
     def latest(self, column: str) -> Column:
         """Each member's last value, in the order of `members`; NaN before its first score."""
         rows = np.fromiter((member.row for member in self.members.values()), np.intp, len(self.members))
-        return np.where(rows < 0, np.nan, self.history[column][rows]) if len(self.history) else rows * np.nan
+        values = np.full(len(rows), np.nan)
+        values[rows >= 0] = self.history[column][rows[rows >= 0]]
+        return values
 
     def values(self, name: str, rows: np.ndarray) -> Column:
         """A numeric hyperparameter at these rows of the history; NaN where it is not a number."""

@@ -90,7 +90,7 @@ class Pbt(RandomSearch):
             shared = member.params.keys() & params.keys() & constants.keys()
             return {name: value for name, value in values.items() if name not in shared}
 
-        facts = {"member_score": member.score, "donor_score": donor.score} | evidence
+        facts: dict[str, Any] = {"member_score": member.score, "donor_score": donor.score} | evidence
         return Replace(
             self.steps(member),
             member.id,

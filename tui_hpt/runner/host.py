@@ -39,7 +39,7 @@ _worker = threading.Thread(target=_work, name="worker", daemon=True)
 class Host:
     def __init__(self) -> None:
         self._job: Job | None = None
-        self.hung_up = False
+        self.hung_up = self.signalled = False
         self.on_signal: Callable[[], None] = lambda: None
 
     @property
@@ -96,6 +96,7 @@ class Host:
         def on_stop(number: int, _: object) -> None:
             if number == signal.SIGINT and (job := self.busy) and job.halt:
                 os._exit(3)  # A second ctrl+c does not wait for a long step. The last checkpoint stands.
+            self.signalled = True
             self.halt(signal.Signals(number).name)
             self.on_signal()
 

@@ -43,7 +43,9 @@ class Runner:
             self._checkpoint()
             if reason != HAND_OVER:
                 test = self._population.test(self._best) if self._best and status == "finished" else None
-                self._record.end(ev.Ended(status, reason, self._seconds, self._member_steps, test and dict(test)))
+                self._record.end(
+                    ev.Ended(status, reason, self._seconds, self._member_steps, dict(test) if test else None)
+                )
         finally:
             self._population.close()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 import sys
 from pathlib import Path
 
@@ -26,9 +27,9 @@ def print_to(log: Path) -> None:
 
 def let_go() -> None:
     """The terminal is gone. Writing to it would fail from now on; pipes and files are left as they are."""
-    null = os.open(os.devnull, os.O_RDWR)
-    for descriptor in (0, *_reserved):
+    null = os.open(os.devnull, os.O_WRONLY)
+    silent, _ = os.pipe()  # Not /dev/null: whoever is reading keys would spin on its endless end of file.
+    for descriptor, stand_in in ((0, silent), *((reserved, null) for reserved in _reserved)):
         with contextlib.suppress(OSError):
-            if Path(f"/dev/fd/{descriptor}").is_char_device():
-                os.dup2(null, descriptor)
-    os.close(null)
+            if stat.S_ISCHR(os.fstat(descriptor).st_mode):
+                os.dup2(stand_in, descriptor)

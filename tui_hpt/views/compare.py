@@ -103,7 +103,12 @@ def grid(view: RunView, focus: Focus) -> Table:
     ]
     unit = " in %" if text.score(view.metric, 0.5).endswith("%") else ""
     key = "; !N diverged" * any(cell.diverged for cell in found)
-    return Table(f"{_split(view).capitalize()} {view.metric}{unit}: {statistic}; * best{key}", columns, rows)
+    return Table(
+        f"{_split(view).capitalize()} {view.metric}{unit}: {statistic}; * best{key}",
+        columns,
+        rows,
+        identity=lambda row: row.name,
+    )
 
 
 def _split(view: RunView) -> str:

@@ -78,7 +78,7 @@ def onward(view: RunView, method: str) -> Preset:
         raise InputError(f"The range test suggests no rate. {found.problem}")
     marks = found.marks
     low, high = min(marks["steepest"], marks["tenth"]) / 10, marks["lr_min_loss"]
-    table = view.preset.stored() | {"method": {"name": method}}
+    table: dict[str, Any] = view.preset.stored() | {"method": {"name": method}}
     table["params"]["lr"] = (
         float(f"{marks['suggested']:.2g}") if method == "train" else f"loguniform({low:.2g}, {high:.2g})"
     )

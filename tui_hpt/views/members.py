@@ -97,7 +97,7 @@ def population(view: RunView, focus: Focus) -> Table:
 
         columns.append(Column("step", lambda row: str(step(row)), step))
     rows = [Standing(rank, member) for rank, member in enumerate(ranking(view), 1)]
-    return Table("Population", columns + others, rows, "The members are being built")
+    return Table("Population", columns + others, rows, "The members are being built", lambda row: row.member.id)
 
 
 def leaders(view: RunView) -> list[Table]:
@@ -164,7 +164,9 @@ def happenings(view: RunView, focus: Focus) -> Table:
         empty = "No member has been replaced"
     if exploit == "welch":
         columns.append(of_replace("t", lambda event: statistic(event.t, ".1f")))
-        columns.append(of_replace("p", lambda event: statistic(event.p, ".3f" if (event.p or 0) >= 1e-3 else ".0e")))
+        columns.append(
+            of_replace("p", lambda event: statistic(event.p, ".3f" if not 0 < (event.p or 0) < 1e-3 else ".0e"))
+        )
         empty += f". Welch's test needs {getattr(view.preset.method, 'window', 0)} scores of each"
     columns.append(Column("what" if not exploit else "old→new", lambda event: describe(view, event), left=True))
     title = "Replacements" if exploit else "Events"

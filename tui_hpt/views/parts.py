@@ -41,6 +41,8 @@ class Table:
     rows: Sequence[Any]
     empty: str = ""
     """Shown in place of no rows."""
+    identity: Callable[[Any], Any] = lambda row: row
+    """What a row is known by when the table is made again."""
 
 
 @dataclass

@@ -108,7 +108,7 @@ def runs_table(summaries: list[Summary], now: float) -> Table:
         Column("method", lambda one: one["method"] or text.MISSING, left=True),
         Column("name", lambda one: one["name"] or one["preset"] or one["message"], left=True),
     ]
-    return Table("Runs", columns, summaries, "There are no runs yet")
+    return Table("Runs", columns, summaries, "There are no runs yet", lambda one: one["id"])
 
 
 def ending(view: RunView) -> str | None:

@@ -1,0 +1,68 @@
+"""Run a preset unbroken, then again with SIGKILL at seeded moments and a resume after each.
+
+A moment is a count of the calls that the worker thread has made, into Python or C, so it can fall anywhere:
+in a step, a journal write, or between the files of a checkpoint. Each attempt is a fork, which saves importing
+torch again.
+"""
+
+import json
+import mmap
+import os
+import random
+import signal
+import sys
+import threading
+
+import scipy.special  # noqa: F401
+import torch.utils.serialization  # noqa: F401
+
+from tui_hpt.config.loading import build
+from tui_hpt.engine import local
+from tui_hpt.journal import runs
+from tui_hpt.runner import loop  # noqa: F401
+from tui_hpt.runner.host import Host
+from tui_hpt.views.summary import listed
+
+KILLS = 20
+local.SLICE = 0  # A chance to save after every step.
+shared = memoryview(mmap.mmap(-1, 8)).cast("q")
+
+
+def attempt(run, moment=None, from_launch=False):
+    """Returns whether it was killed."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    host, shared[0] = Host(), 0
+
+    def count(frame, event, arg):
+        if event in ("call", "c_call") and "tui_hpt" in frame.f_code.co_filename:
+            job = host._job
+            if threading.current_thread().name == "worker" and (from_launch or job.started.done()):
+                shared[0] += 1
+                if shared[0] == moment:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+    threading.setprofile(count)
+    error = host.resume(run).ended.exception()
+    if error:
+        print(error, file=sys.stderr, flush=True)
+    os._exit(0)
+
+
+def main(preset):
+    unbroken, broken = runs.create(preset, "unbroken"), runs.create(preset, "broken")
+    attempt(unbroken)
+    rng, calls = random.Random(preset.method.name), shared[0]
+    moments = [0, *sorted(rng.sample(range(1, int(calls * 0.85)), KILLS))]
+    report = {"folders": [str(unbroken.folder), str(broken.folder)], "statuses": [], "in_checkpoint": 0}
+    for index in range(KILLS):
+        while_starting = index % 7 == 3
+        moment = rng.randrange(1, 1500) if while_starting else moments[index + 1] - moments[index]
+        if attempt(broken, moment, while_starting):
+            report["statuses"].append(listed(broken)["status"])
+            report["in_checkpoint"] += (broken.checkpoints / "draft").exists()
+    attempt(broken)
+    print(json.dumps(report))
+
+
+main(build(json.loads(sys.argv[1]), "test", ["checkpoint.every=1e-6"]))

@@ -1,0 +1,108 @@
+"""Small presets, and ways to run them."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import tomlkit
+
+from tui_hpt.config.loading import build
+from tui_hpt.runner.host import Host
+from tui_hpt.views import exports
+from tui_hpt.views.summary import summarize
+
+ROOT = Path(__file__).parent.parent
+PROGRAM = str(Path(sys.executable).with_name("hpt-tui"))
+
+NET = {"hidden": [8], "batch_size": 32, "dropout": 0.1}
+SEARCH = NET | {"lr": "loguniform(1e-4, 0.3)"}
+METHOD_TABLES = {
+    "pbt": {"params": SEARCH, "method": {"population": 4, "window": 2, "confidence": 0.6}},
+    "random": {"params": SEARCH, "method": {"population": 3}},
+    "train": {
+        "params": NET | {"schedule": "warmup-cosine"},
+        "method": {"changes": [{"at": 7, "params": {"lr": 0.02}}]},
+    },
+    "halving": {"params": SEARCH | {"hidden": "choices([[4], [8]])"}, "method": {"population": 4, "rung": 8}},
+    "hyperband": {"params": SEARCH, "method": {"rung": 8}},
+    "lr-find": {"params": NET, "method": {"seeds": 2, "lr_start": 1e-3, "lr_end": 0.5}},
+    "compare": {"params": NET | {"optimizer": "choices(['sgd', 'adam'])"}, "method": {"seeds": 2}},
+}
+
+
+def table(method="pbt"):
+    own = METHOD_TABLES[method]
+    return {
+        "data": {"source": "wine"},
+        "params": own["params"],
+        "train": {"steps": 24, "eval_every": 4},
+        "method": own["method"] | {"name": method},
+    }
+
+
+def small(method="pbt", *assignments):
+    return build(table(method), "test", assignments)
+
+
+def preset_file(method="pbt", name="small.toml"):
+    Path(name).write_text(tomlkit.dumps(table(method)))
+    return name
+
+
+def finish(preset):
+    job = Host().start(preset, "test")
+    job.ended.result(timeout=120)
+    return job.run
+
+
+def resume(run, *assignments, force=False):
+    Host().resume(run, assignments, force=force).ended.result(timeout=120)
+    return run
+
+
+def summary(run):
+    return summarize(run, run.read().view, live=False)
+
+
+def exported(run, product):
+    out = io.StringIO()
+    exports.export(run, product, None, out)
+    return out.getvalue()
+
+
+def history(run):
+    return list(csv.DictReader(io.StringIO(exported(run, "history"))))
+
+
+def events(run, kind):
+    return [event for event in map(strict_json, exported(run, "events").splitlines()) if event["type"] == kind]
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def cli(*arguments, status=0, **options):
+    done = subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, done.stderr
+    assert "tui_hpt/" not in done.stderr, done.stderr
+    return done
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def sets(*assignments):
+    return [word for assignment in assignments for word in ("--set", assignment)]

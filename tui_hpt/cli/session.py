@@ -1,0 +1,61 @@
+"""Open the console, and see to its run afterwards, however the console ended."""
+
+import asyncio
+import os
+import select
+import signal
+import sys
+import threading
+
+from tui_hpt.cli import follow, output
+from tui_hpt.config.library import Entry
+from tui_hpt.errors import InputError
+from tui_hpt.journal.log import read_created
+from tui_hpt.journal.runs import Run
+
+
+def open_console(preset: Entry | None = None, run: Run | None = None) -> int:
+    if run:
+        read_created(run.journal)
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InputError("The console needs a terminal. Without one, use: hpt-tui run PRESET (over SSH, pass -t)")
+    from tui_hpt.console.app import STOP, Console
+
+    host = follow.host()
+    app = Console(host, preset, run)
+
+    def on_signal() -> None:
+        if host.hung_up:
+            # The interface is never returned to: it could block on the dead terminal, or spin reading from it.
+            host.wait()
+            os._exit(0)
+        if app.is_running:
+            asyncio.get_running_loop().call_soon_threadsafe(app.exit, STOP)
+
+    host.on_signal = on_signal
+    threading.Thread(target=_watch_for_hang_up, args=(os.dup(0),), name="hang-up", daemon=True).start()
+    fate = None
+    try:
+        fate = app.run()
+    except Exception as error:
+        output.say(f"{type(error).__name__}: {error}")
+    host.on_signal = lambda: None
+    if not (job := host.busy):
+        return follow.STOPPED if host.signalled else app.return_code or 0
+    if fate is None:
+        output.say("The console has crashed. The run carries on; ctrl+c stops it at a checkpoint.")
+    elif fate == STOP:
+        host.halt("asked to stop")
+    elif moved := host.hand_over():
+        output.say(f"Run {moved.run.id} goes on in the background. Watch it with: hpt-tui attach {moved.run.reference}")
+        return 0
+    status = follow.follow(job, detach=False, as_json=False)
+    return 0 if fate == STOP and not host.signalled else status
+
+
+def _watch_for_hang_up(terminal: int) -> None:
+    """SIGHUP goes to the shell, which may not pass it on."""
+    poll = select.poll()
+    poll.register(terminal, select.POLLHUP)
+    if any(flags & select.POLLHUP for _, flags in poll.poll()):
+        os.kill(os.getpid(), signal.SIGHUP)

@@ -1,0 +1,55 @@
+"""What the main screens share: the line of tabs, the footer, and an honest word when the terminal is too small."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
+
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from tui_hpt.console.screens.dialogs import attempt
+from tui_hpt.console.widgets.lines import Lines, Prose
+from tui_hpt.views.parts import Cell, Styled
+
+if TYPE_CHECKING:
+    from tui_hpt.console.app import Console
+
+TABS = ("Presets", "Run", "Runs")
+MINIMUM = (80, 24)
+WIDE = 130
+
+
+class Page(Screen[None]):
+    TAB = ""
+
+    @property
+    def shell(self) -> Console:
+        return cast("Console", self.app)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield Lines(id="tabs")
+        yield from self.body()
+        yield Prose(id="small")
+        yield Footer(compact=True, show_command_palette=False)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        attempt(self.app, action)
+
+    def set_caption(self, *caption: Cell) -> None:
+        tabs = [
+            Styled(f"[{key} {name}]", "strong") if name == self.TAB else Styled(f" {key} {name} ", "dim")
+            for key, name in enumerate(TABS, 1)
+        ]
+        self.query_one("#tabs", Lines).show([[*tabs, "  ", *caption]])
+
+    def on_resize(self) -> None:
+        width, height = self.app.size
+        self.set_class(width >= WIDE, "wide")
+        self.set_class(width < MINIMUM[0] or height < MINIMUM[1], "cramped")
+        needs = f"hpt-tui needs {MINIMUM[0]}×{MINIMUM[1]}, and this terminal is {width}×{height}. Runs carry on."
+        self.query_one("#small", Prose).say([needs])

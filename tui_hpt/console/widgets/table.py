@@ -1,0 +1,196 @@
+"""A table that formats only the rows on screen, so that a thousand members cost what sixteen do."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from rich.cells import cell_len
+from rich.style import Style
+from textual import events
+from textual.binding import Binding
+from textual.message import Message
+from textual.strip import Strip
+
+from tui_hpt.console.screens.dialogs import Ask
+from tui_hpt.console.widgets.lines import Lines, wrapped
+from tui_hpt.text import plain
+from tui_hpt.views.parts import Cell, Column, Styled, Table, text_of
+
+_CURSOR = Style(reverse=True)
+_RESTING = Style(bold=True)
+
+
+class TablePane(Lines, can_focus=True):
+    BINDINGS = [
+        Binding("down,j", "move(1)", "Down", show=False),
+        Binding("up,k", "move(-1)", "Up", show=False),
+        Binding("pagedown", "page(1)", "Page down", show=False),
+        Binding("pageup", "page(-1)", "Page up", show=False),
+        Binding("home", "move(-1000000000)", "First row", show=False),
+        Binding("end", "move(1000000000)", "Last row", show=False),
+        Binding("right", "pan(8)", "Scroll right", show=False),
+        Binding("left", "pan(-8)", "Scroll left", show=False),
+        Binding("enter", "open", "Open the row", show=False),
+        Binding("slash", "filter", "Filter", show=False),
+        Binding("o", "sort", "Order by the next column", show=False),
+        Binding("O", "reverse", "Reverse the order", show=False),
+    ]
+
+    class Moved(Message):
+        pass
+
+    class Opened(Message):
+        def __init__(self, row: Any) -> None:
+            super().__init__()
+            self.row = row
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.table = Table("", [], [])
+        self.rows: Sequence[Any] = ()
+        self.cursor = self._top = self._pan = 0
+        self.pinned = False
+        """The user has chosen a row, so the cursor follows it when the order changes."""
+        self._sort: int | None = None
+        self._reverse = False
+        self._filter = ""
+        self._widths: dict[tuple[int, str], int] = {}
+
+    @property
+    def current(self) -> Any:
+        return self.rows[self.cursor] if self.rows else None
+
+    def set_table(self, table: Table) -> None:
+        chosen = self.table.identity(self.current) if self.pinned and self.rows else None
+        self.table = table
+        self.rows = self._arranged()
+        if chosen is not None:
+            self.point_at(chosen)
+        self._draw()
+
+    def point_at(self, identity: Any) -> None:
+        places = itertools.chain(range(self.cursor, len(self.rows)), range(min(self.cursor, len(self.rows))))
+        self.cursor = next((at for at in places if self.table.identity(self.rows[at]) == identity), self.cursor)
+        self.pinned = True
+        self._draw()
+
+    def _arranged(self) -> Sequence[Any]:
+        rows, columns = self.table.rows, self.table.columns
+        if words := self._filter.lower().split():
+            texts = (" ".join(text_of(column.cell(row)) for column in columns).lower() for row in rows)
+            rows = [row for row, text in zip(rows, texts, strict=True) if all(word in text for word in words)]
+        if self._sort is None or not columns:
+            return list(reversed(rows)) if self._reverse else rows
+        column = columns[self._sort % len(columns)]
+        keyed = [(column.key(row) if column.key else text_of(column.cell(row)), row) for row in rows]
+        known = [(key, row) for key, row in keyed if key is not None and key == key]
+        known.sort(
+            key=lambda pair: (0, pair[0]) if isinstance(pair[0], int | float) else (1, str(pair[0])),
+            reverse=self._reverse,
+        )
+        return [row for _, row in known] + [row for key, row in keyed if key is None or key != key]
+
+    def _draw(self) -> None:
+        room = max(1, self.size.height - 1) if self.size else 100
+        self.cursor = max(0, min(self.cursor, len(self.rows) - 1))
+        self._top = max(0, min(self._top, self.cursor, len(self.rows) - room), self.cursor - room + 1)
+        if not self.rows:
+            self.set_heading([self.table.title, f" /{self._filter}" * bool(self._filter)])
+            empty = "No row matches. Press / to change the filter" if self.table.rows else self.table.empty
+            return self.show(wrapped([Styled(empty, "dim")], self.size.width))
+        columns = self.table.columns
+        shown = range(self._top, min(len(self.rows), self._top + room))
+        names: list[Cell] = [Styled(self._header(index, column), "strong") for index, column in enumerate(columns)]
+        grid = [names, *([column.cell(self.rows[at]) for column in columns] for at in shown)]
+        # A column may widen but never narrows again, so that numbers stay where they are.
+        widths = []
+        for index, column in enumerate(columns):
+            needed = max(cell_len(plain(text_of(line[index]))) for line in grid)
+            widths.append(max(needed, self._widths.get((index, column.name), 0)))
+            self._widths[index, column.name] = widths[-1]
+        gap = " " * (2 if sum(widths) + 2 * len(widths) <= self.size.width else 1)
+        total = sum(widths) + len(gap) * len(widths)
+        self._pan = max(0, min(self._pan, total - self.size.width))
+        lines = [self._line(cells, widths, gap, at) for cells, at in zip(grid, (-1, *shown), strict=True)]
+        place = f" {self.cursor + 1:,}/{len(self.rows):,}" * (len(self.rows) > room)
+        more = " ←" * bool(self._pan) + " →" * (total - self._pan > self.size.width)
+        self.set_heading([self.table.title, f" /{self._filter}" * bool(self._filter), Styled(place + more, "dim")])
+        return self.show(lines)
+
+    def _header(self, index: int, column: Column) -> str:
+        sorted_by = self._sort is not None and index == self._sort % len(self.table.columns)
+        return column.name.rstrip() + ("▼" if self._reverse else "▲") if sorted_by else column.name
+
+    def _line(self, cells: list[Cell], widths: list[int], gap: str, at: int) -> Strip:
+        parts: list[Cell] = []
+        for cell, width, column in zip(cells, widths, self.table.columns, strict=True):
+            padding = " " * (width - cell_len(plain(text_of(cell))))
+            cell = text_of(cell) if at == self.cursor and self.has_focus else cell
+            parts += [gap, cell, padding] if column.left else [gap + padding, cell]
+        parts[0] = (">" if at == self.cursor else " ") + text_of(parts[0])[len(gap) :]
+        look = None if at != self.cursor else _CURSOR if self.has_focus else _RESTING
+        strip, end = self.strip(parts, look), self._pan + self.size.width
+        if not strip.crop(end).text.strip():
+            return strip.crop(self._pan, end)
+        # Half a number would read as another number, so the line ends at a whole word.
+        shown = strip.crop(self._pan, end - 1)
+        whole = cell_len(shown.text.rpartition(" ")[0] or shown.text)
+        return Strip.join([shown.crop(0, whole), self.strip([" " * (shown.cell_length - whole), "…"], look)])
+
+    def action_move(self, rows: int) -> None:
+        self.cursor += rows
+        self.pinned = self.cursor >= 0  # Going up from the first row follows the leader again.
+        self._draw()
+        self.post_message(self.Moved())
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(1, self.size.height - 1))
+
+    def action_pan(self, cells: int) -> None:
+        self._pan += cells
+        self._draw()
+
+    def action_open(self) -> None:
+        if self.rows:
+            self.post_message(self.Opened(self.current))
+
+    def action_sort(self) -> None:
+        following = 0 if self._sort is None else self._sort + 1
+        self._sort = following if following < len(self.table.columns) else None
+        self._rearrange()
+
+    def action_reverse(self) -> None:
+        self._reverse = not self._reverse
+        self._rearrange()
+
+    def action_filter(self) -> None:
+        def apply(words: str) -> None:
+            self._filter = words.strip()
+            self._rearrange()
+
+        self.app.push_screen(Ask("Show the rows that hold all these words", apply, self._filter))
+
+    def _rearrange(self) -> None:
+        self.set_table(self.table)
+        self.post_message(self.Moved())
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def on_focus(self) -> None:
+        self.call_next(self._draw)
+
+    def on_blur(self) -> None:
+        self.call_next(self._draw)
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and offset.y:
+            self.action_move(self._top + offset.y - 1 - self.cursor)
+            if event.chain == 2:
+                self.action_open()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-1)
