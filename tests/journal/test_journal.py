@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import finish, small
 
+from tui_hpt.config.methods import METHODS
 from tui_hpt.errors import InputError
 from tui_hpt.journal import claim, commands, log, runs
 from tui_hpt.journal.events import Note, Rewind
@@ -34,8 +35,9 @@ def test_a_follower_and_a_fresh_reader_agree_through_any_rewinds(acts):
     assert follower.view.notes == run.read().view.notes == [text for _, text in standing]
 
 
-def test_any_damage_to_a_journal_gives_a_summary_or_a_clear_error():
-    run = finish(small())
+@pytest.mark.parametrize("method", METHODS)
+def test_any_damage_to_a_journal_gives_a_summary_or_a_clear_error(method):
+    run = finish(small(method))
     whole = run.journal.read_bytes()
 
     @given(

@@ -109,7 +109,8 @@ def test_patience_ends_the_run_when_the_best_has_not_risen_by_min_delta():
 def test_exported_replacements_can_be_checked_against_the_history_with_scipy():
     run = finish(small("pbt", "train.steps=80", "method.window=4", "train.metric=loss"))
     rows = history(run)
-    assert (made := events(run, "replace"))
+    made = events(run, "replace")
+    assert made
     for event in made:
         for who in ("member", "donor"):
             own = [row for row in rows if int(row["member"]) == event[who] and int(row["step"]) <= event["step"]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tui_hpt.journal.events import Params, Replace
+from tui_hpt.journal.events import Params
 from tui_hpt.journal.view import RunView
 
 
@@ -21,21 +21,11 @@ class Stretch:
 
 def ancestry(view: RunView, row: int) -> NDArray[np.intp]:
     """The history's rows that lead up to a row, following each copy back to its donor."""
-    history = view.history
-    members, at = history["member"], history["at"]
-    copies: dict[int, list[tuple[int, int]]] = {}
-    for event, rows_before in zip(view.happenings, view.happened_after, strict=True):
-        if isinstance(event, Replace):
-            copies.setdefault(event.member, []).append((rows_before, event.donor))
-    parts = []
-    member, end = int(members[row]), row + 1
-    while end:
-        # A copy made at `end` itself came after the row, or in the same round as the one just followed.
-        start, donor = next((copy for copy in reversed(copies.get(member, [])) if copy[0] < end), (0, member))
-        parts.append(start + np.flatnonzero(members[start:end] == member))
-        member, end = donor, start
-    rows = np.concatenate(parts)
-    return rows[np.argsort(at[rows], kind="stable")]
+    rows = []
+    while row >= 0:
+        rows.append(row)
+        row = view.earlier_rows[row]
+    return np.array(rows[::-1], np.intp)
 
 
 def schedule(view: RunView, row: int) -> list[Stretch]:

@@ -153,6 +153,46 @@ def resume(
 
 
 @app.command()
+def branch(run: RunName, assignments: Assignments = None, detach: Detach = False, as_json: AsJson = False) -> None:
+    """Start a run from another's preset, with other priors. It inherits the trials that lie inside them."""
+    from tui_hpt.cli import follow
+    from tui_hpt.config import loading
+    from tui_hpt.journal import runs
+    from tui_hpt.views.importance import origin
+
+    parent = runs.find(run)
+    view = parent.read().view
+    preset = loading.build(view.preset.stored(), "the run's preset", assignments or ())
+    lineage = origin(parent, view, preset)
+    job = follow.host(detach=detach).start(preset, view.created.title, origin=lineage, detach=detach)
+    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
+
+
+@app.command()
+def importance(
+    source: Annotated[str, typer.Argument(metavar="RUN|FILE", help="A run, or another tool's history as a table.")],
+    metric: Annotated[str | None, typer.Option(metavar="COLUMN", help="The objective.")] = None,
+    minimize: Annotated[bool, typer.Option("--minimize", help="Lower is better.")] = False,
+    maximize: Annotated[bool, typer.Option("--maximize", help="Higher is better.")] = False,
+    prior: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=PRIOR", help="Trials outside it are left out.")
+    ] = None,
+    n_points: Annotated[int, typer.Option(min=2, max=200, help="Steps in the sweep across a prior.")] = 20,
+    n_runs: Annotated[int, typer.Option(min=1, max=1000, help="Forests behind the error bars.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the forests.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Say which hyperparameters mattered."""
+    from tui_hpt.analysis.importance import Importance
+    from tui_hpt.cli import analysis
+
+    if minimize and maximize:
+        raise InputError("Give either --minimize or --maximize")
+    study = analysis.study(source, metric, maximize if minimize or maximize else None, prior or [])
+    analysis.report(Importance(study, n_points, n_runs, seed), as_json=as_json)
+
+
+@app.command()
 def stop(run: RunName) -> None:
     """Stop a live run at a checkpoint, and wait until it has."""
     import time

@@ -9,9 +9,8 @@ from tui_hpt.config.base import Refusal, Section, span
 from tui_hpt.config.hyperparameters import TUNABLE, Kind, Params
 from tui_hpt.config.methods import AnyMethod, TrainConfig
 from tui_hpt.config.sections import (
-    CLASSIFICATION_METRICS,
+    BUILT_IN_METRICS,
     MAXIMIZED,
-    REGRESSION_METRICS,
     Checkpoint,
     Compute,
     Data,
@@ -88,7 +87,7 @@ class Preset(Section):
             raise Refusal("train.metric", f"this data has no '{metric}'. {suggest(metric, self.data.metrics)}")
         if direction and not metric:
             raise Refusal("train.direction", "needs train.metric")
-        built_in = metric in CLASSIFICATION_METRICS + REGRESSION_METRICS
+        built_in = metric in BUILT_IN_METRICS
         if direction and built_in and (direction == "max") != (metric in MAXIMIZED):
             raise Refusal("train.direction", f"'{direction}' would choose the worst {metric}")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -51,6 +51,11 @@ class Prior:
     @property
     def log(self) -> bool:
         return self.kind == "loguniform"
+
+    @property
+    def element(self) -> Prior:
+        """The prior of each element of a shaped value."""
+        return replace(self, shape=())
 
     @property
     def raw_bounds(self) -> tuple[float, float]:
@@ -123,6 +128,10 @@ class Prior:
         return self.from_raw(rng.uniform(*(map(math.log10, (low, high)) if self.log else (low, high))))
 
 
+def choices(options: Sequence[Any]) -> Prior:
+    return Prior("choices", 0, len(options) - 1, options=tuple(options), discrete=True)
+
+
 def is_prior(value: Any) -> bool:
     """Whether a value is meant as a prior, rightly spelled or not."""
     return isinstance(value, str) and re.match(r"\s*[A-Za-z_][\w.]*\s*\(", value) is not None
@@ -185,7 +194,7 @@ def _choices(arguments: list[Any]) -> Prior:
     for index, option in enumerate(options):
         if options.index(option) < index:
             raise ValueError(f"{option!r} is listed twice")
-    return Prior("choices", 0, len(options) - 1, options=tuple(options), discrete=True)
+    return choices(options)
 
 
 def _range(kind: str, arguments: list[Any], discrete: bool) -> Prior:

@@ -13,6 +13,7 @@ IDX_SETS = ("mnist", "fashion-mnist", "idx")
 
 CLASSIFICATION_METRICS = ("accuracy", "error", "loss")
 REGRESSION_METRICS = ("rmse", "mae", "r2", "loss")
+BUILT_IN_METRICS = CLASSIFICATION_METRICS + REGRESSION_METRICS
 MAXIMIZED = ("accuracy", "r2")
 
 

@@ -19,6 +19,23 @@ class Event(Struct, tag_field="type", tag=str.lower, omit_defaults=True, gc=Fals
     pass
 
 
+class Trial(Struct, omit_defaults=True):
+    params: Params
+    objective: float
+    budget: float | None = None
+    before: list[float] = []
+    """For an interval of PBT: the score before it, and its place on the clock."""
+    member: int = -1
+
+
+class Origin(Struct):
+    """Where a branch came from."""
+
+    parent: str
+    note: str
+    trials: list[Trial] = []
+
+
 class Created(Event):
     """The first line."""
 
@@ -28,6 +45,7 @@ class Created(Event):
     """The name of the preset that the run came from."""
     preset: dict[str, Any]
     name: str | None = None
+    origin: Origin | None = None
 
 
 class Started(Event):
@@ -116,6 +134,8 @@ class Drop(Event):
 
 class Rung(Event):
     step: int
+    at: int
+    """Its place on the run's clock: the step or, where batch sizes differ, the epoch."""
     group: int
     members: list[int]
     """Those who trained up to this rung, best first."""

@@ -13,7 +13,7 @@ from tui_hpt.config.loading import to_toml
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, Problem, suggest
 from tui_hpt.files import home, write_atomically
-from tui_hpt.journal.events import FORMAT, Created
+from tui_hpt.journal.events import FORMAT, Created, Origin
 from tui_hpt.journal.log import Reader, encode, read_created
 
 MAX_NAME = 200
@@ -63,17 +63,21 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
-def create(preset: Preset, title: str, name: str | None = None) -> Run:
+def create(preset: Preset, title: str, name: str | None = None, origin: Origin | None = None) -> Run:
     """Make a run's folder. Its id is ours alone, so no name that a user types ever becomes a path."""
     if name is not None and (not name.strip() or name == "latest" or len(name) > MAX_NAME):
         raise InputError(f"A run's name should have 1 to {MAX_NAME} characters, and cannot be 'latest'")
     run = Run(runs_folder() / f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
     try:
-        first_line = encode([Created(FORMAT, time.time(), title, preset.stored(), name)])
+        first_line = encode([Created(FORMAT, time.time(), title, preset.stored(), name, origin)])
     except UnicodeEncodeError:
         raise InputError("The run's name, its preset or a path in it is not valid UTF-8") from None
     try:
         run.folder.mkdir(parents=True, mode=0o755)
+    except FileExistsError as error:
+        if run.folder.is_dir():  # Another run drew the same id in the same second.
+            return create(preset, title, name, origin)
+        raise unwritable(error) from None
     except OSError as error:
         raise unwritable(error) from None
     try:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from array import array
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from tui_hpt.config.hyperparameters import epoch_steps
 from tui_hpt.config.loading import build
 from tui_hpt.config.preset import Preset
+from tui_hpt.config.sections import BUILT_IN_METRICS, MAXIMIZED
+from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.history import Column, History
 
@@ -22,6 +26,8 @@ class Member:
     config: int
     row: int = -1
     """Its latest row in the history, if it has been scored."""
+    inherited_row: int = -1
+    """Its donor's latest row, from a copy until it is scored again."""
     diverged: bool = False
     """At that row, its loss or its score was not finite."""
     dropped: ev.Drop | None = None
@@ -39,8 +45,8 @@ class RunView:
         self.configs: list[ev.Params] = []
         self.history = History()
         self.happenings: list[ev.Replace | ev.Retune | ev.Drop] = []
-        self.happened_after: list[int] = []
-        """How many rows the history had at each of the happenings."""
+        self.earlier_rows = array("q")
+        """For each row, the last row of the same weights before it, which is the donor's after a copy; or -1."""
         self.rungs: list[ev.Rung] = []
         self.rates: list[ev.Rates] = []
         self.timings: dict[int, float] = {}
@@ -75,6 +81,23 @@ class RunView:
     def all_diverged(self) -> bool:
         return self.ended is not None and self.ended.reason == "diverged"
 
+    @property
+    def inherited(self) -> list[ev.Trial]:
+        return self.created.origin.trials if self.created.origin else []
+
+    def rank_by(self, metric: str, maximize: bool | None) -> None:
+        """Look at the run by another of its metrics."""
+        names = [name.removeprefix("valid_") for name in self.history.names("valid_")]
+        if not self.started or metric not in names:
+            raise InputError(f"The run has no metric '{metric}'. {suggest(metric, names)}")
+        if metric != self.metric:  # Inherited trials have only the run's own metric.
+            self.created = replace(self.created, origin=None)
+        if maximize is None and metric != self.metric and metric not in BUILT_IN_METRICS:
+            raise InputError(f"Is a higher or a lower '{metric}' better? Say so with --maximize or --minimize")
+        if maximize is None:
+            maximize = self.maximize if metric == self.metric else metric in MAXIMIZED
+        self.started = replace(self.started, metric=metric, maximize=maximize)
+
     def params(self, member: Member) -> ev.Params:
         return self.configs[member.config]
 
@@ -99,8 +122,8 @@ class RunView:
                 # A copy takes all of its donor's values, and some that it had may be idle in the donor.
                 kept = {name: value for name, value in self.params(member).items() if name not in event.old}
                 member.config = self._config(kept | event.params)
-                member.replaced, member.dropped = event, None
-                self._happen(event)
+                member.replaced, member.inherited_row = event, self.members[event.donor].row
+                self.happenings.append(event)
             case ev.Scores():
                 self._score(event)
             case ev.Add():
@@ -108,12 +131,14 @@ class RunView:
             case ev.Retune():
                 for member in map(self.members.__getitem__, event.members):
                     member.config = self._config(self.params(member) | event.params)
-                self._happen(event)
+                self.happenings.append(event)
             case ev.Drop():
                 self.members[event.member].dropped = event
-                self._happen(event)
+                self.happenings.append(event)
             case ev.Best():
                 member = self.members[event.member]
+                if member.row < 0:
+                    raise ValueError("the best member has no scores")
                 self.best, self.best_params, self.best_row = event, self.params(member), member.row
             case ev.Rung():
                 self.rungs.append(event)
@@ -133,10 +158,6 @@ class RunView:
             case ev.Ended():
                 self.ended, self.paused = event, False
                 self.seconds, self.member_steps = event.seconds, event.member_steps
-
-    def _happen(self, event: ev.Replace | ev.Retune | ev.Drop) -> None:
-        self.happenings.append(event)
-        self.happened_after.append(len(self.history))
 
     def _config(self, params: ev.Params) -> int:
         self.configs.append(params)
@@ -158,8 +179,9 @@ class RunView:
             | {f"train_{name}": values for name, values in event.train.items()}
             | {f"valid_{name}": values for name, values in event.valid.items()}
         )
+        self.earlier_rows.extend([one.row if one.inherited_row < 0 else one.inherited_row for one in members])
         for row, member in enumerate(members, first_row):
-            member.row, member.diverged = row, False
+            member.row, member.inherited_row, member.diverged = row, -1, False
         for values in (event.train.get("loss"), event.valid.get("loss"), event.valid.get(self.metric)):
             if values and None in values:
                 for member, value in zip(members, values, strict=True):

@@ -36,6 +36,8 @@ class Setting:
     maximize: bool
     waves: Callable[[Sequence[int]], list[list[int]]]
     """Splits members into sets that fit on the device together."""
+    tried: Sequence[Params] = ()
+    """The configurations of inherited trials, which are not drawn again while others are left."""
 
 
 @dataclass

@@ -50,7 +50,7 @@ class Halving(RandomSearch):
         ranked = self.ranked(one for one in self.state.members.values() if one.group == group and one.at > start)
         survivors = [member for member in ranked if member.alive][:kept]
         step = max(self.steps(member) for member in survivors)
-        rung = Rung(step, group, [one.id for one in ranked], [one.score for one in ranked], len(survivors))
+        rung = Rung(step, end, group, [one.id for one in ranked], [one.score for one in ranked], len(survivors))
         line = self.merit(survivors[-1])
         losers = [member for member in ranked if member.alive][kept:]
         return [rung, *(self.drop(member, "cut", line - self.merit(member)) for member in losers)]

@@ -34,7 +34,7 @@ class Hyperband(Halving):
     def begin(self) -> list[Decision]:
         added: list[Decision] = []
         for group, (count, _) in enumerate(self.sizes):
-            tried = [member.params for member in self.state.members.values()]
+            tried = [*self.setting.tried, *(member.params for member in self.state.members.values())]
             drawn = self.preset.space.sample(self.random("sample", group), count, tried=tried)
             added += [self.add(params, group=group) for params in drawn]
         return added

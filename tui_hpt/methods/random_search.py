@@ -9,7 +9,7 @@ class RandomSearch(Method):
     def begin(self) -> list[Decision]:
         config = self.preset.method
         assert isinstance(config, Search)
-        drawn = self.preset.space.sample(self.random("sample"), config.population, config.start)
+        drawn = self.preset.space.sample(self.random("sample"), config.population, config.start, self.setting.tried)
         return [self.add(params) for params in drawn]
 
 

@@ -15,6 +15,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal import commands, runs
 from tui_hpt.journal.claim import Claim
+from tui_hpt.journal.events import Origin
 from tui_hpt.journal.runs import Run
 from tui_hpt.runner import terminal
 from tui_hpt.runner.execute import execute
@@ -47,8 +48,10 @@ class Host:
         """The job on the worker thread."""
         return self._job if self._job and not self._job.ended.done() else None
 
-    def start(self, preset: Preset, title: str, name: str | None = None, *, detach: bool = False) -> Job:
-        return self.submit(Job(Claim(runs.create(preset, title, name)), preset), detach=detach)
+    def start(
+        self, preset: Preset, title: str, name: str | None = None, *, origin: Origin | None = None, detach: bool = False
+    ) -> Job:
+        return self.submit(Job(Claim(runs.create(preset, title, name, origin)), preset), detach=detach)
 
     def resume(self, run: Run, assignments: Iterable[str] = (), *, detach: bool = False, force: bool = False) -> Job:
         preset = amend(run.read().view.preset, assignments)

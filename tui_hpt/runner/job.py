@@ -46,7 +46,7 @@ def amend(preset: Preset, assignments: Iterable[str]) -> Preset:
     if refused := [key for key in differences(preset, amended) if not key.startswith(_MAY_CHANGE)]:
         raise InputError(
             f"{', '.join(refused)}: cannot change on a resume. It may change {', '.join(BUDGET)}, device, "
-            "[compute] and [checkpoint]"
+            "[compute] and [checkpoint]. For other changes, use branch"
         )
     if amended.train.interval != preset.train.interval:  # A budget in other units must not move the evaluations.
         return build(amended.stored(), "the run's preset", [f"train.eval_every={preset.train.interval}"])

@@ -62,13 +62,8 @@ class Runner:
             None,
             None,
         )
-        parts = self._parts = assemble(
-            job.preset,
-            job.run.folder / "swap",
-            self._preparing,
-            saved and saved.method,
-            saved.machine if saved else {},
-        )
+        tried = [trial.params for trial in record.view.inherited]
+        parts = self._parts = assemble(job.preset, job.run.folder / "swap", self._preparing, saved, tried)
         self._population, self._method = parts.population, parts.method
         self._origin = time.monotonic() - (saved.seconds if saved else 0)
         if folder and saved:

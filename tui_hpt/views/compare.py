@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tui_hpt import text
+from tui_hpt.analysis import trials
 from tui_hpt.analysis.comparison import Cell, judge
 from tui_hpt.config.methods import CompareConfig
 from tui_hpt.config.space import identity
@@ -192,9 +193,8 @@ def verdict(view: RunView) -> list[str]:
     best = found[judged.best]
     done = view.ended is not None and view.ended.status == "finished" and view.ended.reason != "max_time"
     spread = f" ± {text.score(view.metric, best.std)}" if best.std is not None else ""
-    lines = [
-        f"Best cell{' so far' * (not done)}: {label(best)}, {_split(view)} {view.metric} {text.score(view.metric, best.mean)}{spread}"
-    ]
+    score = f"{_split(view)} {view.metric} {text.score(view.metric, best.mean)}{spread}"
+    lines = [f"Best cell{' so far' * (not done)}: {label(best)}, {score}"]
     if judged.tied is None:
         lines.append("With one seed, no cell can be told from another")
     elif judged.tied:
@@ -219,4 +219,5 @@ VIEW = MethodView(
     result,
     verdict,
     lambda view: [grid(view, Focus())],
+    trials=trials.cells,
 )

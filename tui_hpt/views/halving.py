@@ -3,6 +3,7 @@
 from typing import Any
 
 from tui_hpt import text
+from tui_hpt.analysis import trials
 from tui_hpt.journal.events import Rung
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import curves, members
@@ -71,4 +72,4 @@ def printed(view: RunView) -> list[Table]:
     return [Table(table.title, table.columns, view.rungs, table.empty), *members.leaders(view)]
 
 
-VIEW = MethodView([members.population, rungs], [loss, metric], result, printed=printed)
+VIEW = MethodView([members.population, rungs], [loss, metric], result, printed=printed, trials=trials.rungs)

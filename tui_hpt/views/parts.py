@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tui_hpt.analysis.trials import Study
 from tui_hpt.journal.view import RunView
 
 Values = NDArray[np.float64]
@@ -96,6 +97,8 @@ class MethodView:
     """The result in plain sentences."""
     printed: Callable[[RunView], list[Table]] = lambda view: []
     """The tables that `show` prints."""
+    trials: Callable[[RunView], Study] | None = None
+    """What importance is computed from, if the method searches."""
 
 
 def method_view(view: RunView) -> MethodView:

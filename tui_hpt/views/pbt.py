@@ -3,6 +3,7 @@
 from typing import Any
 
 from tui_hpt import text
+from tui_hpt.analysis import trials
 from tui_hpt.analysis.lineage import Stretch, schedule
 from tui_hpt.journal.events import Replace
 from tui_hpt.journal.view import RunView
@@ -53,4 +54,5 @@ VIEW = MethodView(
     [curves.loss, curves.metric, curves.hyperparameter],
     result,
     printed=printed,
+    trials=trials.intervals,
 )

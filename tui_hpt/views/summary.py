@@ -39,6 +39,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "id": run.id,
         "name": view.created.name,
         "preset": view.created.title,
+        "parent": view.created.origin.parent if view.created.origin else None,
         "status": status(view, live=live),
         "message": ending(view),
         "method": view.preset.method.name,
@@ -76,7 +77,7 @@ def listed(run: Run) -> Summary:
                 store_summary(run, reader.view, reader.offset)
         return summarize(run, reader.view, live=live)
     except (InputError, OSError) as error:
-        blank = dict.fromkeys(("name", "preset", "method", "metric", "device", "best"))
+        blank = dict.fromkeys(("name", "preset", "parent", "method", "metric", "device", "best"))
         counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
 
@@ -127,7 +128,8 @@ def ending(view: RunView) -> str | None:
 
 def notes(view: RunView) -> list[str]:
     damage = [f"Left out as damaged: {text.counted(view.damaged_lines, 'line')} of the journal"]
-    return (view.started.notes if view.started else []) + view.notes + damage * bool(view.damaged_lines)
+    branch = [f"A branch of {origin.parent}. {origin.note}"] if (origin := view.created.origin) else []
+    return branch + (view.started.notes if view.started else []) + view.notes + damage * bool(view.damaged_lines)
 
 
 def findings(view: RunView) -> list[str]:

@@ -1,0 +1,1 @@
+"""A table file becomes typed columns."""

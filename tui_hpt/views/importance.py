@@ -1,0 +1,124 @@
+"""Importance as bars, curves, a heat map and sentences."""
+
+from typing import Any
+
+import numpy as np
+
+from tui_hpt import text
+from tui_hpt.analysis import branching
+from tui_hpt.analysis.importance import Factor, Importance, left_out
+from tui_hpt.analysis.trials import Study
+from tui_hpt.config.preset import Preset
+from tui_hpt.errors import InputError
+from tui_hpt.journal.events import Origin
+from tui_hpt.journal.runs import Run
+from tui_hpt.journal.view import RunView
+from tui_hpt.views.parts import Chart, Column, Series, Styled, Table, method_view
+
+BAR = 16
+_SHADES = "█▓▒░"
+
+
+def study_of(view: RunView) -> Study:
+    if not (count := method_view(view).trials):
+        raise InputError(f"A {view.preset.method.name} run searches nothing, so it has no trials to explain")
+    return count(view)
+
+
+def origin(parent: Run, view: RunView, child: Preset) -> Origin:
+    """What a branch records of its parent."""
+    if not method_view(view).trials:
+        return Origin(parent.id, "It inherits no trials, since its parent searched nothing")
+    trials, sentence = branching.inherit(study_of(view), view.preset, child)
+    return Origin(parent.id, sentence, trials)
+
+
+def best_value(found: Importance, factor: Factor) -> Any:
+    assert factor.dependence is not None
+    return factor.values[int(factor.dependence.argmax() if found.study.maximize else factor.dependence.argmin())]
+
+
+def bars(found: Importance) -> Table:
+    def bar(factor: Factor) -> Styled:
+        """Solid up to one deviation below the mean, and light from there to one above."""
+        low, high = (round(BAR * min(1, max(0, factor.mean + sign * factor.std))) for sign in (-1, 1))
+        return Styled(("█" * low + "░" * (high - low)).ljust(BAR), factor.column if found.trusted else "dim")
+
+    def curve(factor: Factor) -> str:
+        assert factor.dependence is not None
+        merit = factor.dependence if found.study.maximize else -factor.dependence
+        merit = merit[np.unique(np.linspace(0, len(merit) - 1, 10).astype(int))]
+        widest = max(float(np.ptp(one.dependence)) for one in found.factors if one.dependence is not None) or 1
+        return "".join("▁▂▃▄▅▆▇█"[round(7 * (value - merit.min()) / widest)] for value in merit)
+
+    columns = [
+        Column("hyperparameter", lambda factor: factor.label, left=True),
+        Column("importance", lambda factor: f"{factor.mean:.2f} ± {factor.std:.2f}", lambda factor: factor.mean),
+        Column("", bar, left=True),
+        Column("best near", lambda factor: text.setting(factor.name or "", best_value(found, factor))),
+        Column("low to high", curve, left=True),
+    ]
+    return Table(
+        f"Importance for {found.study.objective}", columns, found.ranked(), identity=lambda factor: factor.label
+    )
+
+
+def dependence(found: Importance, factor: Factor) -> Chart:
+    assert factor.dependence is not None
+    names = [text.setting(factor.name or "", value) for value in factor.values] if factor.prior.options else []
+    x = factor.grid if names else np.array(factor.values, float)
+    series = [Series(x, factor.dependence, factor.column)]
+    return Chart(f"Partial dependence: {factor.label}", series, factor.label, log_x=factor.prior.log, x_names=names)
+
+
+def heat_map(found: Importance, down: Factor, across: Factor, width: int = 40, height: int = 10) -> Table:
+    values = found.pair(down, across)
+    merit = values if found.study.maximize else -values
+    # By rank, since one bad corner would otherwise leave all the rest in one shade.
+    levels = np.searchsorted(np.quantile(-merit, [0.1, 0.35, 0.65]), -merit)
+    rows = np.unique(np.linspace(0, len(down.grid) - 1, max(2, height)).round().astype(int))[::-1].tolist()
+    places = np.unique(np.linspace(0, len(across.grid) - 1, max(2, width)).round().astype(int)).tolist()
+    wide = max(1, width // len(places))
+    first, last = (text.setting(across.name or "", across.values[end]) for end in (0, -1))
+
+    def line(row: int) -> str:
+        return "".join(_SHADES[levels[row, place]] * wide for place in places)
+
+    columns = [
+        Column(down.label, lambda row: text.setting(down.name or "", down.values[row])),
+        Column(f"{first} {last:>{max(1, wide * len(places) - len(first) - 1)}}", line, left=True),
+    ]
+    best = text.number(float(values.flat[merit.argmax()]))
+    return Table(f"By {across.label}; █ best, {best}", columns, rows)
+
+
+def sentences(found: Importance) -> list[str | Styled]:
+    study = found.study
+    fit = f"{len(study.trials):,} trials{left_out(study)}. On held-out trials the forest reaches R² {found.r2:.2f}"
+    lines: list[str | Styled] = [fit if found.trusted else Styled(f"{fit}: too poor to trust the bars", "bad")]
+    lines += [
+        f"The best values of {factor.label} press against its {factor.presses} bound: widen its prior"
+        for factor in found.ranked()
+        if factor.presses
+    ]
+    return lines + [Styled(note, "dim") for note in study.notes]
+
+
+def as_json(found: Importance) -> dict[str, Any]:
+    study = found.study
+    return {
+        "trials": len(study.trials),
+        "importance": {factor.label: {"mean": factor.mean, "std": factor.std} for factor in found.factors},
+        "objective": study.objective,
+        "direction": "max" if study.maximize else "min",
+        "left_out": {reason: count for reason, count in study.left_out.items() if count},
+        "held_out_r2": found.r2,
+        "trusted": found.trusted,
+        "priors": {factor.label: str(factor.prior.element) for factor in found.factors},
+        "presses": {factor.label: factor.presses for factor in found.factors if factor.presses},
+        "partial_dependence": {
+            factor.label: {"values": factor.values, "objective": np.asarray(factor.dependence).tolist()}
+            for factor in found.factors
+        },
+        "notes": study.notes,
+    }
