@@ -8,9 +8,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import tomlkit
+import torch
 
 from tui_hpt.config.loading import build
+from tui_hpt.engine import storage
+from tui_hpt.journal.runs import Run
 from tui_hpt.runner.host import Host
 from tui_hpt.views import exports
 from tui_hpt.views.summary import summarize
@@ -106,3 +110,44 @@ def until(condition, seconds=90):
 
 def sets(*assignments):
     return [word for assignment in assignments for word in ("--set", assignment)]
+
+
+def newest(run):
+    return max(run.checkpoints.glob("[0-9]*"))
+
+
+def assert_same(first, second):
+    for product in ("history", "events"):
+        assert exported(first, product) == exported(second, product)
+    for key in ("status", "best", "step", "member_steps"):
+        assert summary(first)[key] == summary(second)[key]
+    assert contents(final_states(first)) == contents(final_states(second))
+    if summary(first)["best"]:
+        assert contents(storage.load(first.best_weights)) == contents(storage.load(second.best_weights))
+
+
+def final_states(run):
+    waiting = {int(path.stem.split("-")[1]): storage.load(path) for path in newest(run).glob("member-*.pt")}
+    return storage.load(newest(run) / "population.pt")["states"] | waiting
+
+
+def contents(value):
+    """Nested state, with each array as its bits."""
+    if isinstance(value, torch.Tensor | np.ndarray):
+        return np.asarray(value).tobytes()
+    if isinstance(value, dict):
+        return {key: contents(item) for key, item in value.items()}
+    return [contents(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def assert_survives_kills(preset_table):
+    script = [sys.executable, ROOT / "tests" / "runner" / "killer.py", json.dumps(preset_table)]
+    done = subprocess.run(script, capture_output=True, text=True, timeout=600)
+    assert (done.returncode, done.stderr) == (0, "")
+    report = json.loads(done.stdout.splitlines()[-1])
+    assert report["statuses"] == ["interrupted"] * 20
+    assert report["in_checkpoint"] > 0
+    unbroken, broken = (Run(Path(folder)) for folder in report["folders"])
+    assert summary(broken)["status"] == "finished"
+    assert_same(unbroken, broken)
+    assert len(list(broken.checkpoints.glob("[0-9]*"))) == 2

@@ -81,7 +81,7 @@ def test_a_detached_run_can_be_paused_stopped_and_resumed():
     try:
         assert listed(run)["status"] == "running"
         assert "running already" in cli("resume", run.id, status=2).stderr
-        commands.send(run, commands.Command("pause"))
+        commands.send(run, "pause")
         until(lambda: listed(run)["status"] == "paused")
     finally:
         cli("stop", run.id)

@@ -16,7 +16,7 @@ from tui_hpt.data import sources
 from tui_hpt.engine import kernels, schedules
 from tui_hpt.engine.mlp import MlpBlueprint, first_state
 from tui_hpt.engine.population import Member
-from tui_hpt.engine.task import Order, Task
+from tui_hpt.engine.task import Task
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}
 SETTINGS = {
@@ -32,8 +32,9 @@ SETTINGS = {
 }
 
 
-def stack(each, source="wine", device="cpu", data_seeds=None):
-    task = Task(sources.load(small("pbt", f"data.source={source}")), torch.device(device), lambda params: 100)
+def stack(each, source="wine", device="cpu", data_seeds=None, options=()):
+    preset = small("pbt", f"data.source={source}", *options)
+    task = Task(preset, sources.load(preset), torch.device(device), lambda params: 100)
     shape = {"hidden": [7, 5], "batch_size": 16}
     members = [Member(at, shape | params, at, data_seeds[at] if data_seeds else 0) for at, params in enumerate(each)]
     blueprint = MlpBlueprint(task)
@@ -49,8 +50,8 @@ def as_module(block, blueprint, index):
 
 
 def minibatch(task, member, step):
-    rows = Order(task, member.params, [member.data_seed]).rows(step)
-    x, y = task.tensors["train"]
+    rows = task.feed.order(member.params, [member.data_seed]).rows(step)
+    x, y, _ = task.feed.whole["train"]
     return x[rows], y[rows]
 
 
@@ -159,7 +160,7 @@ def test_the_device_check_catches_what_meta_alone_lets_through():
 
 def test_scores_agree_with_scikit_learn_across_uneven_chunks():
     block, blueprint, task = stack([{"hidden": [5000]}] * 2, "breast-cancer")  # 114 rows in chunks of 64
-    x, y = task.tensors["valid"]
+    x, y, _ = task.feed.whole["valid"]
     for index, scores in enumerate(block.evaluate("valid")):
         chances = as_module(block, blueprint, index)(x).detach().double().softmax(1)
         assert scores["loss"] == pytest.approx(metrics.log_loss(y[:, 0], chances), rel=1e-4)
@@ -168,7 +169,7 @@ def test_scores_agree_with_scikit_learn_across_uneven_chunks():
 
 def test_regression_scores_are_in_the_targets_own_units():
     block, blueprint, task = stack([{}], "diabetes")
-    x, y = task.tensors["valid"]
+    x, y, _ = task.feed.whole["valid"]
     [mean], [std] = (task.splits.preprocessing[key] for key in ("target_mean", "target_std"))
     truth, guess = y * std + mean, as_module(block, blueprint, 0)(x).detach() * std + mean
     assert 25 <= truth.min() + 1e-3 < truth.max() - 1e-3 <= 346
@@ -192,7 +193,7 @@ def test_a_diverged_member_has_no_scores_and_harms_no_other(optimizer):
 
 def test_an_epoch_is_a_fresh_shuffle_of_every_row():
     _, _, task = stack([{}])
-    order, steps = Order(task, {"batch_size": 16}, [0]), task.epoch_steps({"batch_size": 16})
+    order, steps = task.feed.order({"batch_size": 16}, [0]), task.epoch_steps({"batch_size": 16})
     first, second = (torch.cat([order.rows(epoch * steps + step) for step in range(steps)]) for epoch in (0, 1))
     assert set(first.tolist()) == set(second.tolist()) == set(range(task.rows))
     assert not torch.equal(first, second)

@@ -14,7 +14,7 @@ from tui_hpt.errors import InputError
 
 
 def population(each, resident=None, room=10**9):
-    task = Task(sources.load(small()), torch.device("cpu"), lambda params: 100)
+    task = Task(small(), sources.load(small()), torch.device("cpu"), lambda params: 100)
     made = LocalPopulation(MlpBlueprint(task), Path("swap"), room, resident)
     made.add([Member(at, {"hidden": [6], "batch_size": 16} | params, at, 0) for at, params in enumerate(each)])
     return made

@@ -115,10 +115,10 @@ def test_a_writer_that_was_replaced_while_frozen_writes_no_more():
 def test_only_the_owner_can_command_a_run(monkeypatch):
     run = runs.create(small(), "test")
     held = claim.Claim(run)
-    commands.send(run, commands.Command("stop"))
+    commands.send(run, "stop")
     monkeypatch.setattr(os, "getuid", lambda: run.folder.stat().st_uid + 1)
-    for act in (lambda: commands.send(run, commands.Command("stop")), lambda: claim.Claim(run)):
+    for act in (lambda: commands.send(run, "stop"), lambda: claim.Claim(run)):
         with pytest.raises(InputError, match="another user"):
             act()
-    assert commands.take(run) == [], "a file that someone else put there is no command"
+    assert commands.take(run) == ([], False), "a file that someone else put there is no command"
     held.release()

@@ -1,48 +1,28 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, exported, finish, history, resume, small, summary, table
+from support import (
+    ROOT,
+    assert_same,
+    assert_survives_kills,
+    exported,
+    finish,
+    history,
+    newest,
+    resume,
+    small,
+    summary,
+    table,
+)
 
 from tui_hpt.config.methods import METHODS
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal.runs import Run
 from tui_hpt.runner import loop
-
-
-def newest(run):
-    return max(run.checkpoints.glob("[0-9]*"))
-
-
-def assert_same(first, second):
-    for product in ("history", "events"):
-        assert exported(first, product) == exported(second, product)
-    for key in ("status", "best", "step", "member_steps"):
-        assert summary(first)[key] == summary(second)[key]
-    states = [torch.load(newest(run) / "population.pt")["states"] for run in (first, second)]
-    torch.testing.assert_close(*states, rtol=0, atol=0, equal_nan=True)
-    if summary(first)["best"]:
-        torch.testing.assert_close(
-            *(torch.load(run.best_weights)["state_dict"] for run in (first, second)), rtol=0, atol=0
-        )
-
-
-def assert_survives_kills(preset_table):
-    script = [sys.executable, Path(__file__).with_name("killer.py"), json.dumps(preset_table)]
-    done = subprocess.run(script, capture_output=True, text=True, timeout=600)
-    assert (done.returncode, done.stderr) == (0, "")
-    report = json.loads(done.stdout)
-    assert report["statuses"] == ["interrupted"] * 20
-    assert report["in_checkpoint"] > 0
-    unbroken, broken = (Run(Path(folder)) for folder in report["folders"])
-    assert summary(broken)["status"] == "finished"
-    assert_same(unbroken, broken)
-    assert len(list(broken.checkpoints.glob("[0-9]*"))) == 2
 
 
 @pytest.mark.parametrize("method", METHODS)

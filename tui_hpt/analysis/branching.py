@@ -23,7 +23,7 @@ _GOOD = 0.75
 def inherit(study: Study, parent: Preset, child: Preset) -> tuple[list[Trial], str]:
     """The trials that lie inside the child's priors, bounds included, and a sentence about them."""
     # A trial's score means the same only on the same task and, unless it carries its budget, after the same training.
-    same = _COMPARABLE
+    same: tuple[str, ...] = _COMPARABLE
     if any(trial.before for trial in study.trials):
         same += ("train.eval_every",)
     elif all(trial.budget is None for trial in study.trials):

@@ -98,7 +98,7 @@ def _hyperparameters(table: Table, metric: str | None, priors: Mapping[str, Prio
             return False
         if column.kind == "label":
             return len(column.labels) < max(_FEW, table.rows * 0.9)
-        return not _is_metric(table, name) or (name.lower() == "precision" and np.nanmin(column.values) > 1)
+        return not _is_metric(table, name) or (name.lower() == "precision" and float(np.nanmin(column.values)) > 1)
 
     return {name: name for name in table.names if name != metric and (_stem(name) in priors or is_setting(name))}
 

@@ -147,7 +147,8 @@ def _encode(study: Study, n_points: int, rng: np.random.Generator) -> tuple[list
         prior = Prior("uniform", min(budgets), max(budgets), discrete=True)
         found.append((Factor(study.budget, None, prior, _grid(prior, n_points)), np.array(budgets)))
 
-    factors, columns = [], []
+    factors: list[Factor] = []
+    columns = []
     for factor, values in found:
         known = values[np.isfinite(values)]
         if len(known) and known.min() < known.max():

@@ -203,7 +203,7 @@ def stop(run: RunName) -> None:
 
     found = runs.find(run)
     if is_live(found):
-        commands.send(found, commands.Command("stop"))
+        commands.send(found, "stop")
         deadline = time.monotonic() + 60
         while is_live(found) and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -234,7 +234,10 @@ def show(run: RunName, as_json: AsJson = False) -> None:
 class Product(enum.StrEnum):
     history = "history"
     events = "events"
+    model = "model"
+    preset = "preset"
     tensorboard = "tensorboard"
+    report = "report"
 
 
 @app.command()

@@ -61,7 +61,7 @@ def show_progress(job: Job) -> None:
             if not introduced and job.started.done() and (started := view.started) and started is not earlier:
                 introduced = True
                 _redraw("", on_terminal)
-                output.say("\n".join([f"Run {job.run.id} on {started.device}", *map(plain, started.notes)]))
+                output.say("\n".join([f"Run {job.run.id} on {started.device}", *summary.notes(view)]))
             line = "paused · " * view.paused + summary.progress(view, pulse)
             if on_terminal:
                 filled = BAR * pulse.member_steps // pulse.planned if pulse and pulse.planned else 0

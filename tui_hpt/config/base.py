@@ -1,5 +1,6 @@
 """What all preset models share: strictness, lengths and durations."""
 
+import json
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
@@ -32,6 +33,15 @@ class Refusal(ValueError):
     def __init__(self, key: str, reason: str) -> None:
         super().__init__(reason)
         self.key = key
+
+
+def require_plain(value: Any) -> Any:
+    """What passes through to a user's code must survive being stored as JSON."""
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError("should be a finite number, text, true or false, or a list or table of those") from None
+    return value
 
 
 class Span(NamedTuple):

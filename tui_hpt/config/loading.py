@@ -1,16 +1,20 @@
 """From TOML text and `--set` assignments to a checked preset, and back."""
 
 import copy
+import os
+import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from tui_hpt.config.data import form_of
 from tui_hpt.config.explain import problems
 from tui_hpt.config.methods import METHODS
 from tui_hpt.config.preset import Preset
+from tui_hpt.config.priors import is_prior
 from tui_hpt.errors import InputError
 
 MAX_BYTES = 1_000_000
@@ -140,14 +144,28 @@ def _split(assignment: str) -> tuple[str, Any]:
 
 def _anchor(table: Table, folder: Path) -> None:
     """Make the paths absolute, so that a run resumes from any folder."""
-    data = table.get("data")
-    if isinstance(data, dict) and isinstance(data.get("path"), str):
-        data["path"] = _absolute(data["path"], folder)
+
+    def anchor(holder: Any, keys: Iterable[str], is_path: Callable[[str], object] = bool) -> None:
+        for key in keys if isinstance(holder, dict) else ():
+            if isinstance(value := holder.get(key), str) and is_path(value) and "://" not in value:
+                holder[key] = _absolute(value, folder)
+
+    anchor(table.get("data"), ["path", "valid_file", "test_file"])
+    anchor(table.get("data"), ["source"], lambda source: form_of(source) in ("table", "npz", "function"))
+    anchor(table.get("code"), ["model", "trainer", "loss", "metric"], lambda name: ".py:" in name)
+    variants = table["method"].get("variants") if isinstance(table.get("method"), dict) else None
+    for holder in (table, *(variants if isinstance(variants, list) else ())):
+        params = holder.get("params") if isinstance(holder, dict) else None
+        anchor(params, ["optimizer"], lambda name: ".py:" in name and not is_prior(name))
+        if isinstance(params, dict) and is_prior(prior := params.get("optimizer")):
+            params["optimizer"] = re.sub(
+                r"""(['"])([^'"]+\.py:\w+)\1""", lambda name: repr(_absolute(name[2], folder)), str(prior)
+            )
 
 
 def _absolute(path: str, folder: Path) -> str:
     try:
-        return str((folder / Path(path).expanduser()).resolve())
+        return os.path.normpath(folder / Path(path).expanduser())
     except (RuntimeError, ValueError, OSError) as error:
         raise InputError(f"'{path}' is not a usable path: {error}") from None
 

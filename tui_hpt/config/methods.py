@@ -20,6 +20,8 @@ class MethodConfig(Section):
     """A method's code is `tui_hpt.methods.<module>` and its view is `tui_hpt.views.<module>`."""
 
     module: ClassVar[str]
+    steering: ClassVar[tuple[str, ...]] = ("budget",)
+    """The acts of steering that it takes."""
     name: str
 
     def check(self, preset: Preset) -> None:
@@ -39,6 +41,7 @@ class MethodConfig(Section):
 
 
 class Search(MethodConfig):
+    steering: ClassVar[tuple[str, ...]] = ("budget", "retune", "drop")
     population: int = Field(16, gt=0, le=MAX_MEMBERS)
     """How many members there are."""
     start: list[Params] = Field([], max_length=MAX_MEMBERS)
@@ -69,6 +72,7 @@ class RandomConfig(Search):
     """Random search: PBT's population with no replacement."""
 
     module = "random_search"
+    steering = (*Search.steering, "replace")
     name: Literal["random"] = "random"
 
 
@@ -76,6 +80,7 @@ class PbtConfig(Search):
     """Population based training: weak members are replaced by perturbed copies of strong ones."""
 
     module = "pbt"
+    steering = (*Search.steering, "replace", "protect", "unprotect")
     name: Literal["pbt"] = "pbt"
     exploit: Literal["welch", "truncation", "tournament"] = "welch"
     """Who is replaced, and by whom."""
@@ -99,6 +104,9 @@ class PbtConfig(Search):
     def check(self, preset: Preset) -> None:
         if self.population < 2:
             raise Refusal("method.population", "PBT needs at least 2 members")
+        if preset.kind == "trainer" and not preset.code.mutable:
+            reason = "PBT needs the names that train() applies on each call, or it would report values never used"
+            raise Refusal("code.mutable", f"is missing: {reason}")
         super().check(preset)
         perturbed = [name for name in preset.space.priors if name in preset.mutable]
         for name in self.noise:
@@ -133,6 +141,7 @@ class HyperbandConfig(MethodConfig):
     """Hyperband: brackets of halving, from many short trials to a few long ones."""
 
     module = "hyperband"
+    steering = Search.steering
     name: Literal["hyperband"] = "hyperband"
     eta: int = Field(3, ge=2, le=1000)
     """One member in `eta` survives each rung."""
@@ -177,6 +186,7 @@ class TrainConfig(MethodConfig):
     """One configuration, with early stopping and the test score of its best weights."""
 
     module = "single"
+    steering = ("budget", "retune")
     name: Literal["train"] = "train"
     changes: list[Change] = []
     """New values along the way, such as the schedule that PBT found."""

@@ -3,20 +3,20 @@
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from tui_hpt.config.base import Refusal, Section, span
+from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, Code, Data, TrainerData
 from tui_hpt.config.hyperparameters import TUNABLE, Kind, Params
 from tui_hpt.config.methods import AnyMethod, TrainConfig
-from tui_hpt.config.sections import (
-    BUILT_IN_METRICS,
-    MAXIMIZED,
-    Checkpoint,
-    Compute,
-    Data,
-    Device,
-    Train,
-)
+from tui_hpt.config.sections import Checkpoint, Compute, Device, Train
 from tui_hpt.config.space import Space
 from tui_hpt.errors import suggest
 
@@ -30,7 +30,8 @@ class Preset(Section):
     """Seeds the sampled values, first weights, data order and the method's draws."""
     device: Device = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
-    data: Data = Field(default_factory=Data)
+    code: Code = Field(default_factory=Code)
+    data: SerializeAsAny[Data] = Field(default_factory=Data)
     params: Params = Field({}, max_length=MAX_PARAMS)
     train: Train = Field(default_factory=Train)
     method: AnyMethod = Field(default_factory=TrainConfig, discriminator="name")
@@ -39,7 +40,7 @@ class Preset(Section):
 
     @property
     def kind(self) -> Kind:
-        return "mlp"
+        return "trainer" if self.code.trainer else "model" if self.code.model else "mlp"
 
     @cached_property
     def space(self) -> Space:
@@ -52,7 +53,23 @@ class Preset(Section):
     @cached_property
     def mutable(self) -> frozenset[str]:
         """The names that may change while a member trains."""
-        return TUNABLE | {"dropout"}
+        ours = {"mlp": TUNABLE | {"dropout"}, "model": TUNABLE, "trainer": frozenset[str]()}
+        return ours[self.kind] | {*self.code.mutable}
+
+    @property
+    def optimizer_classes(self) -> list[str]:
+        """The user's own optimizers, as `file.py:Class`."""
+        names: list[Any] = []
+        for space in self.method.spaces(self) if self.kind != "trainer" else ():
+            names += (
+                space.priors["optimizer"].options if "optimizer" in space.priors else [space.constants.get("optimizer")]
+            )
+        return [name for name in names if ".py:" in str(name)]
+
+    def files(self) -> list[str]:
+        """The files that it names, whose contents a resume must find unchanged."""
+        named = (*self.data.files(), *self.code.files(), *self.optimizer_classes)
+        return list(dict.fromkeys(name.rpartition(":")[0] if ".py:" in name else name for name in named))
 
     @property
     def counts_epochs(self) -> bool:
@@ -66,9 +83,14 @@ class Preset(Section):
         """Plain data with every default spelled out, so that a later default cannot change a stored run."""
         return self.model_dump(mode="json", exclude_none=True)
 
+    @field_validator("data", mode="wrap")
+    @classmethod
+    def _trainers_read_their_own(cls, table: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        return TrainerData.of(table) if "code" in info.data and info.data["code"].trainer else validate(table)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not self.data.source:
+        if not self.data.source and self.kind != "trainer":
             raise Refusal("data.source", 'is missing. Name a data set, such as source = "digits" under [data]')
         names = self.space.names
         spaces = self.method.spaces(self)
@@ -77,18 +99,39 @@ class Preset(Section):
             if all(reasons):
                 raise Refusal(f"params.{name}", f"would be ignored with {reasons[0]}")
         self.method.check(self)
+        self._check_code()
         self._check_metric()
         self._check_lengths()
         return self
 
+    def _check_code(self) -> None:
+        names = {name for space in self.method.spaces(self) for name in space.names} | set(self.varied)
+        for name in {*self.code.mutable} - names:
+            raise Refusal("code.mutable", f"'{name}' is not under [params]. {suggest(name, names)}")
+        if self.kind == "model" and (fixed := {*self.code.mutable} & {"batch_size", "optimizer"}):
+            raise Refusal("code.mutable", f"'{fixed.pop()}' cannot change while a member trains")
+        if self.code.loss and self.train.loss:
+            raise Refusal("train.loss", "would be ignored, since code.loss names your own")
+        ours = {
+            "train.loss": self.train.loss,
+            "train.eval_train": self.train.eval_train,
+            "method.score_on": getattr(self.method, "score_on", None) == "test",
+        }
+        for key, given in ours.items():
+            if given and self.kind == "trainer":
+                raise Refusal(key, "would be ignored: a trainer brings its own loss and splits")
+
     def _check_metric(self) -> None:
         metric, direction = self.train.metric, self.train.direction
-        if metric and metric not in self.data.metrics:
+        own = self.code.trainer or self.code.metric
+        if not metric:
+            if direction or (self.kind == "trainer" and self.method.name != "lr-find"):
+                raise Refusal("train.metric", "is missing: name the score that members are ranked by")
+        elif not own and metric not in self.data.metrics:
             raise Refusal("train.metric", f"this data has no '{metric}'. {suggest(metric, self.data.metrics)}")
-        if direction and not metric:
-            raise Refusal("train.direction", "needs train.metric")
-        built_in = metric in BUILT_IN_METRICS
-        if direction and built_in and (direction == "max") != (metric in MAXIMIZED):
+        elif metric not in BUILT_IN_METRICS and not direction:
+            raise Refusal("train.direction", f'is missing: say "max" or "min", since \'{metric}\' is your own')
+        elif not own and direction and (direction == "max") != (metric in MAXIMIZED):
             raise Refusal("train.direction", f"'{direction}' would choose the worst {metric}")
 
     def _check_lengths(self) -> None:
@@ -97,6 +140,9 @@ class Preset(Section):
             "train.eval_every": self.train.eval_every,
             "train.patience": self.train.patience,
         } | {f"method.{key}": length for key, length in self.method.lengths().items()}
+        for key, length in lengths.items() if self.kind == "trainer" else ():
+            if length and span(length).in_epochs:
+                raise Refusal(key, "a trainer counts its own steps, so it has no epochs. Give the length in steps")
         if not self.counts_epochs:
             return
         reason = "batch_size is searched, so lengths must be whole epochs, or large batches would see more data"

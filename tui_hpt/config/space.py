@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tui_hpt.config.base import Refusal
+from tui_hpt.config.base import Refusal, require_plain
 from tui_hpt.config.explain import explain
 from tui_hpt.config.hyperparameters import DEFAULTS, Hyperparameters, Kind, Params, ignored_by, known_names
 from tui_hpt.config.priors import Prior, is_prior, parse_prior, unquote
@@ -30,7 +30,8 @@ class Space:
         self._known = known_names(kind)
         for name, value in table.items():
             try:
-                if kind == "mlp" and name not in self._known:
+                # A user's optimizer class may take names of its own.
+                if kind == "mlp" and name not in self._known and ".py:" not in str(table.get("optimizer")):
                     alias = {"learning_rate": "lr", "wd": "weight_decay"}.get(name, name)
                     raise ValueError(f"unknown hyperparameter. {suggest(alias, self._known)}")
                 if is_prior(value):
@@ -47,8 +48,7 @@ class Space:
         """A constant, with the type that its name calls for."""
         value = unquote(value)
         if name not in self._known:
-            _require_plain(value)
-            return value
+            return require_plain(value)
         if isinstance(value, list) and name != "hidden":
             raise ValueError(f'takes one value. To try several, write "choices({value})"')
         try:
@@ -144,8 +144,10 @@ class Space:
         return self.complete(values | {name: self.typed(name, value) for name, value in (fixed or {}).items()})
 
     def typed(self, name: str, value: Any) -> Any:
-        """A value for a searched name, inside its prior and with its prior's type."""
-        value, prior = self.checked(name, value), self.priors[name]
+        """A value that is valid for its name and, if that is searched, inside its prior and of its prior's type."""
+        value, prior = self.checked(name, value), self.priors.get(name)
+        if not prior:
+            return value
         if not prior.contains(value):
             raise ValueError(f"{value} lies outside {prior}")
         elements = iter(prior.elements(value))
@@ -173,10 +175,3 @@ def _limits(name: str, prior: Prior) -> tuple[float, float]:
         low = rule.gt + gap if hasattr(rule, "gt") else low
         high = rule.lt - gap if hasattr(rule, "lt") else getattr(rule, "le", high)
     return low, high
-
-
-def _require_plain(value: Any) -> None:
-    try:
-        json.dumps(value, allow_nan=False)
-    except (TypeError, ValueError):
-        raise ValueError("should be a finite number, text, true or false, or a list or table of those") from None

@@ -23,7 +23,7 @@ def read(name: str) -> tuple[NDArray[Any], NDArray[Any], list[Any] | None]:
         return np.loadtxt(folder / "diabetes_data_raw.csv.gz"), targets[:, None], None
     if name == "digits":
         table = np.loadtxt(folder / "digits.csv.gz", delimiter=",")
-        return table[:, :-1].reshape(-1, 1, 8, 8), table[:, -1].astype(np.int64), list(range(10))
+        return table[:, :-1], table[:, -1].astype(np.int64), list(range(10))
     header, *lines = (folder / _WITH_HEADER[name]).read_text().splitlines()
     table = np.loadtxt(lines, delimiter=",")
     return table[:, :-1], table[:, -1].astype(np.int64), header.split(",")[2:]

@@ -1,11 +1,13 @@
 """From a preset's `[data]` table to splits."""
 
 from collections.abc import Callable
+from pathlib import PurePath
 
 import numpy as np
 
+from tui_hpt.config.base import Refusal
+from tui_hpt.config.data import Data
 from tui_hpt.config.preset import Preset
-from tui_hpt.config.sections import IDX_SETS, Data
 from tui_hpt.data import idx, small
 from tui_hpt.data.splits import Split, Splits, cuts, fingerprint, normalize, random_rows, scale_targets
 from tui_hpt.errors import InputError
@@ -14,22 +16,48 @@ from tui_hpt.errors import InputError
 def load(preset: Preset, report: Callable[[str], None] = lambda doing: None) -> Splits:
     """`report` hears what is going on while that takes long."""
     data = preset.data
-    splits = _idx(data, report) if data.source in IDX_SETS else _small(data)
-    splits.notes.insert(0, splits.describe(str(data.source)))
+    try:
+        splits = _read(data, report)
+    except Refusal as refusal:
+        raise InputError(f"{refusal.key}: {refusal}") from None
+    splits.notes.insert(0, splits.describe(PurePath(str(data.source)).name))
     if getattr(preset.method, "score_on", None) == "test":
         _score_on_test(splits)
-    images = splits.train.x.ndim > 2
-    normalize(splits, data.normalize or ("total" if images else "feature"), 16 if data.source == "digits" else 255)
+    if splits.lazy:
+        if data.normalize not in (None, "none"):
+            raise InputError("data.normalize: a Dataset stays lazy, so normalise in its own transform")
+        return splits
+    images = splits.train.x.ndim > 2 or data.source == "digits"
+    how = data.normalize or ("none" if data.form == "function" else "total" if images else "feature")
+    # A table's numbers are scaled as they are encoded. A user's model may want its token ids as they are.
+    tokens = how == "none" and preset.code.model and splits.train.x.dtype.kind == "i"
+    if not (data.form == "table" and how in ("feature", "none")) and not tokens:
+        normalize(splits, how, 16 if data.source == "digits" else 255)
     if not splits.classes:
-        scale_targets(splits)
+        scale_targets(splits, keep=bool(preset.code.loss))
     return splits
+
+
+def _read(data: Data, report: Callable[[str], None]) -> Splits:
+    if data.form == "table":
+        from tui_hpt.data import tabular
+
+        return tabular.load(data, report)
+    if data.form in ("npz", "function"):
+        from tui_hpt.data import arrays
+
+        splits = arrays.from_npz(data) if data.form == "npz" else arrays.from_function(data)
+        if data.form == "function" and not splits.lazy:  # It may read files that the preset does not name.
+            splits.fingerprint = fingerprint(*(part for split in splits.each() for part in (split.x, split.y)))
+        return splits
+    return _idx(data, report) if data.form == "idx" else _small(data)
 
 
 def _small(data: Data) -> Splits:
     x, y, classes = small.read(str(data.source))
-    rows = random_rows(len(y), data.shares, data.seed, y if classes else None)
-    train, valid, test = (Split(x[part], y[part]) for part in rows)
-    return Splits(train, valid, test or None, classes, fingerprint(x, y))
+    rows = random_rows(len(y), data.shares_beside(), data.seed, y if classes else None)
+    train, valid, test = (Split(x[part], y[part], rows=part) for part in rows)
+    return Splits(train, valid, test or None, classes, fingerprint=fingerprint(x, y))
 
 
 def _idx(data: Data, report: Callable[[str], None]) -> Splits:
@@ -43,15 +71,16 @@ def _idx(data: Data, report: Callable[[str], None]) -> Splits:
         Split(images[end:, None], numbers[end : len(labels)]),
         Split(test_images[:, None], numbers[len(labels) :]),
         classes.tolist(),
-        source if source in idx.MD5 else fingerprint(*arrays),
+        fingerprint=source if source in idx.MD5 else fingerprint(*arrays),
     )
 
 
 def _score_on_test(splits: Splits) -> None:
-    if not splits.test:
-        raise InputError('method.score_on: is "test", but the data has no test split')
-    train, valid = splits.train, splits.valid
-    splits.train = Split(np.concatenate([train.x, valid.x]), np.concatenate([train.y, valid.y]))
+    if not splits.test or splits.lazy:
+        raise InputError('method.score_on: "test" needs data in memory that has a test split')
+    both = splits.train, splits.valid
+    weights = None if splits.train.weight is None else np.concatenate([np.asarray(part.weight) for part in both])
+    splits.train = Split(np.concatenate([part.x for part in both]), np.concatenate([part.y for part in both]), weights)
     splits.valid, splits.test = splits.test, None
     splits.notes.append(
         f"Every score is from the test split, and training uses all {len(splits.train):,} other rows. "

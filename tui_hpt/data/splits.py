@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from tui_hpt.errors import InputError
 from tui_hpt.text import counted
 
-Rows = NDArray[np.intp] | slice
+Rows = NDArray[np.intp]
+NAMES = ("train", "valid", "test")
+_FEW_CLASSES = 20
 
 
 @dataclass
@@ -19,9 +21,14 @@ class Split:
     """(row, …)"""
     y: NDArray[Any]
     """(row,) class numbers, or (row, output) values."""
+    weight: NDArray[Any] | None = None
+    rows: Rows | None = None
+    """Where its rows stand in the source."""
+    dataset: Any = None
+    """A lazy Dataset. Then `x` is one sample, and `y` may be a sample of the targets."""
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.y if self.dataset is None else self.dataset)
 
 
 @dataclass
@@ -31,11 +38,15 @@ class Splits:
     test: Split | None
     classes: list[Any] | None
     """The label of each class number; None for regression."""
-    fingerprint: str
-    """Changes when the data does."""
     notes: list[str] = field(default_factory=list)
     preprocessing: dict[str, Any] = field(default_factory=dict)
     """Plain data that says how raw rows become inputs, and outputs become targets."""
+    fingerprint: str | None = None
+    """Changes when the data does, where no file that the preset names would show that."""
+
+    @property
+    def lazy(self) -> bool:
+        return self.train.dataset is not None
 
     @property
     def inputs(self) -> int:
@@ -43,7 +54,7 @@ class Splits:
 
     @property
     def outputs(self) -> int:
-        return len(self.classes) if self.classes else self.train.y.shape[1]
+        return len(self.classes) if self.classes else int(np.prod(self.train.y.shape[1:]))
 
     @property
     def target_std(self) -> list[float]:
@@ -66,6 +77,15 @@ def fingerprint(*arrays: NDArray[Any]) -> str:
     for array in arrays:
         checksum = zlib.crc32(np.ascontiguousarray(array).data, zlib.crc32(repr(array.shape).encode(), checksum))
     return f"{checksum:08x}"
+
+
+def are_classes(targets: NDArray[Any]) -> bool:
+    """Labels are classes. So are a few whole numbers that repeat, and whole numbers that count up from 0."""
+    if targets.dtype.kind not in "iuf":
+        return True
+    values = np.unique(targets)
+    counting = targets.dtype.kind != "f" and values[0] == 0 and values[-1] == len(values) - 1
+    return not (values % 1).any() and (len(values) <= _FEW_CLASSES or counting) and 3 * len(values) <= len(targets)
 
 
 def random_rows(
@@ -94,19 +114,25 @@ def cuts(count: int, shares: tuple[float, float]) -> tuple[int, int]:
 
 
 def normalize(splits: Splits, how: str, unit: float) -> None:
-    """Make every `x` float32 and normalise it in place. `unit` is the largest value of a pixel."""
+    """Make every `x` float32 and normalise it. `unit` is the largest value of a pixel."""
     mean, std = np.zeros(1), np.array([unit if how == "unit" else 1.0])
     if how in ("total", "feature"):
         mean, std = moments(splits.train.x, each_feature=how == "feature")
     shift, scale = mean.astype(np.float32), std.astype(np.float32)
     for split in splits.each():
-        reuse = split.x.dtype == np.float32 and split.x.flags.writeable
-        split.x = np.subtract(split.x, shift, out=split.x if reuse else None, dtype=np.float32)
+        split.x = np.subtract(split.x, shift, dtype=np.float32)
         split.x /= scale
     splits.preprocessing |= {"mean": shift.tolist(), "std": scale.tolist()}
 
 
-def scale_targets(splits: Splits) -> None:
+def scale_targets(splits: Splits, *, keep: bool = False) -> None:
+    """`keep` leaves their values as they are, for a loss of the user's own."""
+    if keep or splits.train.y.ndim > 2:
+        for split in splits.each():
+            split.y = split.y.astype(
+                np.int64 if keep and split.y.dtype.kind in "iu" and split.y[0].size > 1 else np.float32
+            )
+        return
     mean, std = moments(splits.train.y, each_feature=True)
     for split in splits.each():
         split.y = ((split.y - mean) / std).astype(np.float32)

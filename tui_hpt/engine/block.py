@@ -1,10 +1,14 @@
 """A block is some members that train as one. A blueprint knows who can share a block, and builds it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
+import torch
+
+from tui_hpt.data.streams import Streams
 from tui_hpt.engine.population import Member, State
+from tui_hpt.errors import InputError
 
 Metrics = dict[str, float]
 
@@ -13,6 +17,8 @@ class Block(ABC):
     """Its members are at the same step. An index is a place in `members`."""
 
     members: list[Member]
+    probes = False
+    """It can tell its effective learning rates."""
 
     @abstractmethod
     def train(self, steps: int, deadline: float) -> int:
@@ -36,9 +42,9 @@ class Block(ABC):
     def retune(self) -> None:
         """The members' mutable hyperparameters have changed."""
 
-    def rates(self) -> list[list[float]] | None:
+    def rates(self) -> list[list[float]]:
         """Take a step, and give each member's effective learning rate in each layer."""
-        return None
+        return []
 
     def close(self) -> None:  # noqa: B027 (most blocks hold nothing but memory)
         """The block will not be used again."""
@@ -58,9 +64,40 @@ class Blueprint(ABC):
         """The device memory that one member takes while it trains."""
 
     @abstractmethod
+    def stored_bytes(self, member: Member) -> int:
+        """The size of its state."""
+
+    def check(self, members: Sequence[Member]) -> None:  # noqa: B027
+        """Refuse what shows once all the members are known."""
+
+    def check_trained(self) -> None:  # noqa: B027
+        """Refuse what shows once every member has trained and been scored."""
+
+    @abstractmethod
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
         """A member without a state starts afresh from its seed."""
 
     @abstractmethod
     def weights(self, member: Member, state: State) -> dict[str, Any]:
         """A `state_dict` that plain PyTorch loads, and whatever says how to use it."""
+
+
+class OwnStreams:
+    """The global random streams of a block's first member. A copy gets fresh ones, and never its donor's."""
+
+    def __init__(self, member: Member, device: torch.device) -> None:
+        self._member, self._device = member, device
+        self.current = Streams(device, member.seed, member.step, 1)
+
+    def state(self, index: int) -> State:
+        return {} if index else {"streams": self.current.state, "owner": self._member.id}
+
+    def load(self, index: int, state: State) -> None:
+        if not index:
+            self.current = Streams(self._device, self._member.seed, self._member.step, 1)
+            self.current.state = state["streams"] if state.get("owner") == self._member.id else {}
+
+
+def refuse_unread(names: Collection[str], key: str) -> None:
+    if names:
+        raise InputError(f"params.{min(names)}: is searched, but {key} never reads it, so it could make no difference")

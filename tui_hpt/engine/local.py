@@ -1,11 +1,14 @@
 """A population on one device: it groups members into blocks, and swaps those that do not fit."""
 
+import contextlib
+import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from tui_hpt import usercode
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.engine import storage
 from tui_hpt.engine.block import Block, Blueprint
@@ -28,6 +31,8 @@ class LocalPopulation(Population):
         self._needs: dict[int, int] = {}
         self._places: dict[int, tuple[Block, int]] = {}
         self._training: list[Block] = []
+        self._targets: dict[int, int] = {}
+        self._unscored: set[int] = set()
 
     def add(self, members: Sequence[Member]) -> None:
         for member in members:
@@ -38,6 +43,9 @@ class LocalPopulation(Population):
                     f"Member {member.id} needs about {size(self._needs[member.id])} to train, and the device has "
                     f"{size(self._room)} for members. Make the model or the batch smaller"
                 )
+        if not any(member.step for member in members):
+            self._blueprint.check(members)
+            self._unscored |= {member.id for member in members}
 
     def waves(self, members: Sequence[int]) -> list[list[int]]:
         # Waves are made of whole blocks, so that no member's arithmetic depends on how much memory there is.
@@ -53,30 +61,40 @@ class LocalPopulation(Population):
         return waves
 
     def train(self, targets: Mapping[int, int]) -> Iterator[int]:
-        self._arrange(targets)
+        self._targets = dict(targets)
+        self._arrange()
         yield 0
         for block in self._training:
             first = block.members[0]
-            while first.step < targets[first.id]:
-                steps = block.train(targets[first.id] - first.step, time.monotonic() + SLICE)
-                for member in block.members:
-                    member.step += steps
-                yield steps * len(block.members)
+            with self._failing(block):
+                while first.step < targets[first.id]:
+                    steps = block.train(targets[first.id] - first.step, time.monotonic() + SLICE)
+                    for member in block.members:
+                        member.step += steps
+                    yield steps * len(block.members)
 
     def evaluate(self, *, valid: bool = True, train: bool = False) -> dict[int, Score]:
         scores = {}
         for block in self._training:
-            losses = block.take_losses()
-            on_valid = block.evaluate("valid") if valid else None
-            on_train = block.evaluate("train") if train else None
-            for index, member in enumerate(block.members):
-                score = scores[member.id] = Score(member.step, valid=on_valid[index] if on_valid else {})
-                if on_train:
-                    score.train = on_train[index]
-                elif losses and member.step > member.scored:
-                    score.train = {"loss": losses[index] / (member.step - member.scored)}
-                member.scored = member.step
-        return dict(sorted(scores.items()))
+            with self._failing(block):
+                losses = block.take_losses()
+                on_valid = block.evaluate("valid") if valid else None
+                on_train = block.evaluate("train") if train else None
+                for index, member in enumerate(block.members):
+                    score = scores[member.id] = Score(member.step, valid=on_valid[index] if on_valid else {})
+                    if on_train:
+                        score.train = on_train[index]
+                    elif losses and member.step > member.scored:
+                        score.train = {"loss": losses[index] / (member.step - member.scored)}
+                    member.scored = member.step
+        if scores and self._unscored:
+            self._unscored -= self._targets.keys()
+            if not self._unscored:
+                self._blueprint.check_trained()
+        failed = {
+            one: Score(step, error=self.members[one].error) for one, step in self._targets.items() if one not in scores
+        }
+        return dict(sorted((scores | failed).items()))
 
     def copy(self, copies: Mapping[int, tuple[int, Params]]) -> None:
         # Donors go on the shelf under spare numbers first, since a donor may itself be replaced.
@@ -93,10 +111,11 @@ class LocalPopulation(Population):
             if number in self._places and member.step != source.step:
                 self._dissolve(self._places[number][0])
             self._set_params(member, params)
-            member.step, member.scored = source.step, source.scored
+            member.step, member.scored, member.error = source.step, source.scored, None
             if number in self._places:
                 block, index = self._places[number]
-                block.load(index, self._shelf.get(~donor) or {})
+                with self._failing(block), usercode.blamed():
+                    block.load(index, self._shelf.get(~donor) or {})
             else:
                 self._shelf.share(~donor, number)
         for donor in donors:
@@ -123,20 +142,20 @@ class LocalPopulation(Population):
     def weights(self, snapshot: Snapshot) -> dict[str, Any]:
         return self._blueprint.weights(snapshot.member, snapshot.state)
 
-    def rates(self, members: Sequence[int]) -> dict[int, list[float]]:
+    def rates(self) -> dict[int, list[float]]:
         rates: dict[int, list[float]] = {}
-        for block in dict.fromkeys(self._places[member][0] for member in members):
+        for block in (block for block in self._training if block.probes):
             states = [block.state(index) for index in range(len(block.members))]
-            if layers := block.rates():
-                rates.update(zip((member.id for member in block.members), layers, strict=True))
+            with self._failing(block):
+                rates.update(zip((member.id for member in block.members), block.rates(), strict=False))
                 for index, state in enumerate(states):
                     block.load(index, state)
-        return {member: rates[member] for member in members if member in rates}
+        return dict(sorted(rates.items()))
 
     def kind(self, member: int) -> Hashable:
         return self._keys[member]
 
-    def step_seconds(self, member: Member) -> float | None:
+    def step_seconds(self, member: Member) -> float:
         block = self._blueprint.build([replace(member)], [None])
         times = []
         for _ in range(4):  # The quickest of a few, since the first warms up and others may be disturbed.
@@ -146,6 +165,11 @@ class LocalPopulation(Population):
             times.append((time.monotonic() - start) / steps)
         block.close()
         return min(times)
+
+    def disk_bytes(self) -> int:
+        # Two checkpoints stand while a third is written, and the best member is kept twice besides.
+        sizes = [self._blueprint.stored_bytes(member) for member in self.members.values()]
+        return (4 if self._swapping else 3) * sum(sizes) + 3 * max(sizes, default=0)
 
     def save(self, folder: Path) -> None:
         states = self._shelf.save(folder) | {member: self._state(member) for member in self._places}
@@ -157,12 +181,12 @@ class LocalPopulation(Population):
         self._shelf.load(folder, saved["states"])
         self.add([Member(**member) for member in saved["members"]])
         for member in self.members.values():
-            if member.step and member.id not in self._shelf:
+            if member.step and not member.error and member.id not in self._shelf:
                 raise storage.Damaged(f"{folder} has lost the file of member {member.id}")
 
     def close(self) -> None:
         for block in dict.fromkeys(block for block, _ in self._places.values()):
-            block.close()
+            _close(block)
         self._places, self._training = {}, []
         self._shelf.close()
 
@@ -201,7 +225,18 @@ class LocalPopulation(Population):
             groups += [group[start : start + most] for start in range(0, len(group), most)]
         return sorted(groups, key=lambda group: group[0].id)
 
-    def _arrange(self, targets: Mapping[int, int]) -> None:
+    @contextlib.contextmanager
+    def _failing(self, block: Block) -> Iterator[None]:
+        """An error in the user's code fails the members of this block, and no others."""
+        try:
+            yield
+        except usercode.UserError as error:
+            for member in block.members:
+                member.error = str(error)
+            self._dissolve(block)
+
+    def _arrange(self) -> None:
+        targets = {member: step for member, step in self._targets.items() if not self.members[member].error}
         groups = self._groups(targets, lambda one: (self._keys[one], self.members[one].step, targets[one]))
         standing = {_numbers(block.members): block for block in dict.fromkeys(b for b, _ in self._places.values())}
         if missing := [group for group in groups if _numbers(group) not in standing]:
@@ -211,20 +246,38 @@ class LocalPopulation(Population):
                 if crowded or not targets.keys().isdisjoint(numbers):
                     self._dissolve(standing[numbers])
             for group in missing:
-                block = self._blueprint.build(group, [self._shelf.get(member.id) for member in group])
-                for index, member in enumerate(group):
+                if not (block := self._build(group)):
+                    continue
+                for index, member in enumerate(block.members):
                     self._places[member.id] = block, index
                     self._shelf.discard(member.id)
-        self._training = [self._places[group[0].id][0] for group in groups]
+        placed = (self._places[member.id][0] for group in groups for member in group if not member.error)
+        self._training = list(dict.fromkeys(placed))
+
+    def _build(self, group: list[Member]) -> Block | None:
+        while group := [member for member in group if not member.error]:
+            try:
+                return self._blueprint.build(group, [self._shelf.get(member.id) for member in group])
+            except usercode.UserError as error:
+                for member in group:
+                    member.error = str(error) if error.member in (None, member.id) else None
+        return None
 
     def _dissolve(self, block: Block) -> None:
         to_disk = self._swapping
         for index, member in enumerate(block.members):
-            if member.id in self.members:
+            if member.id in self.members and not member.error:
                 self._shelf.put(member.id, block.state(index), on_disk=to_disk)
             del self._places[member.id]
         self._training = [other for other in self._training if other is not block]
+        _close(block)
+
+
+def _close(block: Block) -> None:
+    try:
         block.close()
+    except usercode.UserError as error:  # Its work is done and safe, so the log is enough.
+        print(error, file=sys.stderr)
 
 
 def _numbers(members: Iterable[Member]) -> tuple[int, ...]:

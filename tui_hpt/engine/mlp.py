@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from tui_hpt.config.hyperparameters import DEFAULTS, Params, batch_rows, with_defaults
 from tui_hpt.engine.block import Blueprint
@@ -33,11 +34,15 @@ class MlpBlueprint(Blueprint):
 
     def bytes(self, member: Member) -> int:
         settings = with_defaults(member.params)
-        widths = layer_widths(settings, self._task.splits)
-        weights = sum((before + 1) * after for before, after in pairwise(widths))
-        rule = rule_name(settings)
-        copies = 1 if rule == "sgd" else 2 + RULES[rule].slots + RULES[rule].spares
-        return 4 * (weights * copies + 2 * sum(widths[1:]) * batch_rows(settings, self._task.rows))
+        rule = RULES[rule_name(settings)]
+        working = 0 if rule is RULES["sgd"] else 1 + rule.spares
+        activations = 2 * sum(layer_widths(settings, self._task.splits)[1:]) * batch_rows(settings, self._task.rows)
+        return self.stored_bytes(member) * (1 + rule.slots + working) // (1 + rule.slots) + 4 * activations
+
+    def stored_bytes(self, member: Member) -> int:
+        settings = with_defaults(member.params)
+        weights = sum((before + 1) * after for before, after in pairwise(layer_widths(settings, self._task.splits)))
+        return 4 * weights * (1 + RULES[rule_name(settings)].slots)
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> MlpBlock:
         block = MlpBlock(members, self._task)
@@ -46,17 +51,44 @@ class MlpBlueprint(Blueprint):
         return block
 
     def weights(self, member: Member, state: State) -> dict[str, Any]:
-        """For `nn.Sequential(Linear, activation, Linear, …)`."""
-        widths = layer_widths(member.params, self._task.splits)
-        shapes = [(after, before) for before, after in pairwise(widths)]
-        sizes = [*map(math.prod, shapes), *widths[1:]]
-        parts = state["stack"][: sum(sizes)].split(sizes)
-        state_dict = {}
-        for layer, shape in enumerate(shapes):
-            state_dict[f"{2 * layer}.weight"] = parts[layer].view(shape).clone()
-            state_dict[f"{2 * layer}.bias"] = parts[len(shapes) + layer].clone()
-        activation = member.params.get("activation", DEFAULTS["activation"])
-        return {"state_dict": state_dict, "widths": widths, "activation": activation} | self._task.usage()
+        described = layout(member.params, self._task)
+        return {"state_dict": _state_dict(described["widths"], state)} | described | self._task.usage()
+
+
+def layout(params: Params, task: Task) -> dict[str, Any]:
+    """What it takes to build the `nn.Sequential(Linear, activation, Linear, …)` that exported weights fit."""
+    return {"widths": layer_widths(params, task.splits), "activation": with_defaults(params)["activation"]}
+
+
+def as_module(member: Member, task: Task) -> nn.Module:
+    """The same net from the same first weights, for a lazy Dataset or the user's own loss or optimizer."""
+    widths, settings = layer_widths(member.params, task.splits), with_defaults(member.params)
+    activation = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}[settings["activation"]]
+    layers: list[nn.Module] = []
+    for before, after in pairwise(widths):
+        layers += [
+            nn.Linear(before, after, device="meta"),
+            nn.Sequential(activation(), nn.Dropout(settings["dropout"])),
+        ]
+    module = _Flattening(*layers[:-1])
+    module.load_state_dict(_state_dict(widths, first_state(widths, member.params, member.seed)), assign=True)
+    return module
+
+
+class _Flattening(nn.Sequential):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return super().forward(input.reshape(len(input), -1).float())
+
+
+def _state_dict(widths: list[int], state: State) -> dict[str, torch.Tensor]:
+    shapes = [(after, before) for before, after in pairwise(widths)]
+    sizes = [*map(math.prod, shapes), *widths[1:]]
+    parts = state["stack"][: sum(sizes)].split(sizes)
+    state_dict = {}
+    for layer, shape in enumerate(shapes):
+        state_dict[f"{2 * layer}.weight"] = parts[layer].view(shape).clone()
+        state_dict[f"{2 * layer}.bias"] = parts[len(shapes) + layer].clone()
+    return state_dict
 
 
 def first_state(widths: list[int], params: Params, seed: int) -> State:

@@ -14,12 +14,13 @@ from torch import Tensor
 
 from tui_hpt.config.hyperparameters import DEFAULTS, Params, with_defaults
 from tui_hpt.data.splits import Splits
+from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics
 from tui_hpt.engine.kernels import fast_products
 from tui_hpt.engine.optimizers import rule_name
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.stack import Stack
-from tui_hpt.engine.task import Order, Task
+from tui_hpt.engine.task import Task
 
 _aten = torch.ops.aten
 _EVALUATION_VALUES = {"cpu": 2**19, "other": 2**26}
@@ -39,6 +40,8 @@ def _multiply(left: Tensor, right: Tensor, out: Tensor, keep: int = 0) -> Tensor
 
 
 class MlpBlock(Block):
+    probes = True
+
     @torch.inference_mode()
     def __init__(self, members: list[Member], task: Task) -> None:
         self.members, self._task = members, task
@@ -55,12 +58,12 @@ class MlpBlock(Block):
 
         seeds = [member.data_seed for member in members]
         self._seeds = seeds[:1] if len(set(seeds)) == 1 else seeds
-        self._order = Order(task, settings, self._seeds)
+        self._order = task.feed.order(settings, self._seeds)
         self._batch = batch = self._order.batch
-        inputs, self._targets = task.tensors["train"]
-        self._inputs = inputs.flatten(1)
+        assert isinstance(task.feed, InMemory)
+        self._train = task.feed.whole["train"]
         self._rows = torch.zeros(len(self._seeds) * batch, dtype=torch.int64, device=task.device)
-        self._x = self._inputs.new_empty(len(self._rows), self.widths[0])
+        self._x = self._train.x.new_empty(len(self._rows), self.widths[0])
         self._sums = self._activations(batch)
         self._errors = self._activations(batch)[:-1]
         self._work = len(members) * batch * max(after * before for after, before in self._shapes)
@@ -103,11 +106,16 @@ class MlpBlock(Block):
     def backpropagate(self, to_weights: list[Tensor], to_biases: list[Tensor], descent: Tensor | None = None) -> None:
         """Write the gradients of the minibatch that was fed or, given minus the rates, add the SGD step."""
         orders, count = len(self._seeds), len(self.members)
-        x = torch.index_select(self._inputs, 0, self._rows, out=self._x).view(orders, self._batch, -1).mT
-        targets = self._targets.index_select(0, self._rows).view(orders, self._batch, -1).mT
+        all_inputs, *rest = (part for part in self._train if part is not None)
+        torch.index_select(all_inputs.flatten(1), 0, self._rows, out=self._x)
+        batch = Batch(self._x, *(part.index_select(0, self._rows) for part in rest))
+        x, targets = (part.view(orders, self._batch, -1).mT for part in (batch.x, batch.y))
         masks = self._masks()
         inputs, activated = self._forward(x, self._sums, masks)
-        losses, error = self._task.objective.loss_and_gradient(self._sums[-1], targets)
+        losses, error = self._task.objective.losses_and_gradient(self._sums[-1], targets)
+        if (weights := self._task.loss_weights(batch)) is not None:
+            for part in (losses, error):
+                part.mul_(weights.view(orders, 1, -1))
         self.stack.losses.add_(losses.sum((1, 2)), alpha=1 / self._batch)
         error.mul_(1 / self._batch if descent is None else (descent / self._batch).view(count, 1, 1))
 
@@ -175,20 +183,21 @@ class MlpBlock(Block):
 
     @torch.inference_mode()
     def evaluate(self, split: str) -> list[Metrics] | None:
-        if split not in self._task.tensors:
+        if not getattr(self._task.splits, split):
             return None
         with fast_products(self._task.device, self._work):
-            return self._task.score(self._chunks(*self._task.tensors[split]))
+            return self._task.score(self._chunks(split))
 
-    def _chunks(self, inputs: Tensor, targets: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    def _chunks(self, split: str) -> Iterator[tuple[Tensor, Batch]]:
         values = _EVALUATION_VALUES.get(self._task.device.type, _EVALUATION_VALUES["other"])
         rows = max(64, values // (len(self.members) * max(self.widths[1:])) // 64 * 64)
         sums: list[Tensor] = []
-        for x, y in zip(inputs.flatten(1).split(rows), targets.split(rows), strict=True):
+        for batch in self._task.feed.chunks(split, rows):
+            x = batch.x.flatten(1)
             if not sums or sums[0].shape[2] != len(x):
                 sums = self._activations(len(x))
             self._forward(x.mT[None], sums, [])
-            yield sums[-1], y.mT[None]
+            yield sums[-1].mT, batch
 
     @torch.inference_mode()
     def rates(self) -> list[list[float]]:

@@ -21,6 +21,8 @@ class Member:
     step: int = 0
     scored: int = 0
     """Its step at the last evaluation, where the mean training loss starts."""
+    error: str | None = None
+    """What the user's code raised. The member has no state until it becomes a copy of another."""
 
 
 @dataclass
@@ -82,16 +84,20 @@ class Population(ABC):
         """The snapshot as plain PyTorch loads it: a `state_dict`, and whatever says how to use it."""
 
     @abstractmethod
-    def rates(self, members: Sequence[int]) -> dict[int, list[float]]:
-        """Each layer's effective learning rate at the next step, for those who can tell. Changes nothing."""
+    def rates(self) -> dict[int, list[float]]:
+        """Each layer's effective learning rate at the next step, for the members just scored. Changes nothing."""
 
     @abstractmethod
     def kind(self, member: int) -> Hashable:
         """Equal for members whose steps are the same work."""
 
     @abstractmethod
-    def step_seconds(self, member: Member) -> float | None:
+    def step_seconds(self, member: Member) -> float:
         """The time for a step of such a member, trained alone. Changes nothing."""
+
+    @abstractmethod
+    def disk_bytes(self) -> int:
+        """About the most that the members' checkpoints and swap files will take."""
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...

@@ -42,7 +42,7 @@ class Stack:
         return [part.view(count, -1) for part in flat.split([count * size for size in self._sizes])]
 
     def store_gradients(self) -> None:
-        flat = torch.zeros_like(self._buffer[0])
+        flat = self.flat_gradient = torch.zeros_like(self._buffer[0])
         self.gradients = self.parts(flat)
         slices = list(zip(self.weights, self.gradients, *self._stored[1:], strict=True))
         if len(self._members) == 1:  # One member's parts lie side by side, so a single pass covers them.
@@ -89,7 +89,7 @@ class Stack:
     def take_losses(self) -> list[float]:
         losses = self.losses.tolist()
         self.losses.zero_()
-        return [loss * self._task.objective.unit if math.isfinite(loss) else math.nan for loss in losses]
+        return [loss * self._task.unit if math.isfinite(loss) else math.nan for loss in losses]
 
     def _coefficients(self, first: int, count: int) -> Tensor:
         """(step, coefficient, member, 1); the first coefficient is the weight decay."""

@@ -1,13 +1,29 @@
 """States on disk. Reading one never runs code."""
 
 import pickle
+import tempfile
 import zipfile
+from collections import Counter, OrderedDict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import torch
 
 from tui_hpt.errors import Problem
+
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.Size, torch.dtype, torch.device)
+_DTYPES = {type(np.dtype(code)) for code in "?bBhHiIlLqQefdFDUS"}
+# What rebuilds NumPy's arrays and numbers. Arrays of objects, which could hold anything, are not among them.
+_DATA_TYPES: list[Any] = [
+    np.zeros(0).__reduce__()[0],
+    np.float64(0).__reduce__()[0],
+    np.ndarray,
+    np.dtype,
+    bytes,
+    *_DTYPES,
+]
 
 
 class Damaged(Problem):
@@ -52,8 +68,42 @@ def verify(path: Path) -> None:
     raise Damaged(f"{path} is damaged: a checksum is wrong")
 
 
-def load(path: Path) -> Any:
+def load(source: Path | BinaryIO) -> Any:
     try:
-        return torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals(_DATA_TYPES):
+            return torch.load(source, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
-        raise Damaged(f"{path} holds more than tensors and plain data, so it was not loaded") from None
+        raise Damaged(f"{source} holds more than tensors and plain data, so it was not loaded") from None
+
+
+def detached(value: Any, place: str = "the state") -> Any:
+    """A copy on the CPU that shares no memory with the original. It refuses what could not be loaded again."""
+    if isinstance(value, torch.Tensor):
+        return value.detach().to("cpu", copy=True)
+    if isinstance(value, np.ndarray | np.generic) and type(value.dtype) in _DTYPES:
+        return np.array(value) if isinstance(value, np.ndarray) else value
+    if isinstance(value, Mapping):
+        kind: Any = type(value) if type(value) in (OrderedDict, Counter) else dict
+        copy = kind({detached(key, place): detached(item, f"{place}[{key!r}]") for key, item in value.items()})
+        if hasattr(value, "_metadata"):  # A module's state_dict carries the versions of its layers.
+            vars(copy)["_metadata"] = detached(value._metadata)
+        return copy
+    if type(value) in (list, tuple, set):
+        return type(value)(item if type(item) in _PLAIN else detached(item, f"an item of {place}") for item in value)
+    if type(value) in _PLAIN:
+        return value
+    raise TypeError(f"{place} is a {type(value).__name__}. State may hold tensors, NumPy values and plain Python data")
+
+
+def round_trip(value: Any) -> Any:
+    with tempfile.TemporaryFile() as file:
+        torch.save(value, file)
+        file.seek(0)
+        return load(file)
+
+
+def size(value: Any) -> int:
+    if isinstance(value, torch.Tensor | np.ndarray):
+        return value.nbytes
+    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    return 8 + sum(map(size, items))

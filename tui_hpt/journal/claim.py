@@ -12,6 +12,7 @@ import secrets
 import socket
 import threading
 import time
+import weakref
 
 import msgspec
 
@@ -85,6 +86,7 @@ class Claim:
         except OSError as error:
             os.close(self.descriptor)
             raise unwritable(error) from None
+        _claims.add(self)
         threading.Thread(target=self._beat, name="pulse", daemon=True).start()
 
     def publish(self) -> None:
@@ -110,8 +112,6 @@ class Claim:
             with contextlib.suppress(OSError):
                 if (pulse := read_pulse(self.run)) and pulse.token == self.pulse.token:
                     self._path.unlink()
-            # Processes forked meanwhile, such as data loaders, share the lock, so closing would not free it.
-            fcntl.flock(self.descriptor, fcntl.LOCK_UN)
         os.close(self.descriptor)
 
     def _write(self) -> None:
@@ -121,6 +121,17 @@ class Claim:
         while not self._released.wait(BEAT):
             with contextlib.suppress(OSError):
                 os.utime(self._path)
+
+
+def _drop_locks() -> None:
+    """A forked process, such as a data loader, would keep a killed run looking alive."""
+    for claim in _claims:
+        if claim.held:
+            claim.release(handed_over=True)
+
+
+_claims: weakref.WeakSet[Claim] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_drop_locks)
 
 
 def _lock(run: Run) -> int:

@@ -1,43 +1,57 @@
 """Commands to a live run: small files that its runner picks up, so that they work from any host."""
 
+import contextlib
 import os
 import secrets
 import time
+from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from tui_hpt.errors import InputError
 from tui_hpt.files import write_atomically
 from tui_hpt.journal.claim import is_live
+from tui_hpt.journal.events import Steer
 from tui_hpt.journal.runs import Run, unwritable
 
-
-class Command(msgspec.Struct):
-    action: str
-    """pause, continue or stop."""
+Action = Literal["pause", "continue", "stop"]
 
 
-def send(run: Run, command: Command) -> None:
+def send(run: Run, command: Action | Steer) -> None:
+    """A file's suffix is its action. An act of steering is spelled out inside."""
     run.require_owner()
     if not is_live(run):
         raise InputError(f"Run {run.id} is not running")
     folder = run.folder / "commands"
+    suffix, content = ("steer", msgspec.json.encode(command)) if isinstance(command, Steer) else (command, b"")
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
-        path = folder / f"{time.time_ns()}-{secrets.token_hex(2)}.json"
-        write_atomically(path, msgspec.json.encode(command), durable=False)
+        write_atomically(folder / f"{time.time_ns()}-{secrets.token_hex(2)}.{suffix}", content, durable=False)
     except OSError as error:
         raise unwritable(error) from None
 
 
-def take(run: Run) -> list[Command]:
-    """Remove and return the waiting commands of the run's owner, oldest first."""
-    commands = []
-    for path in sorted((run.folder / "commands").glob("*.json")):
-        try:
-            if path.lstat().st_uid == os.getuid():
-                commands.append(msgspec.json.decode(path.read_bytes(), type=Command))
-        except ValueError:
-            pass
+def take(run: Run) -> tuple[list[str], bool]:
+    """Remove and return the waiting actions, oldest first, and say whether steering waits too.
+
+    Steering stays on disk until an evaluation comes, so that a stop in between does not lose it.
+    """
+    waiting = _waiting(run)
+    actions = [path for path in waiting if path.suffix != ".steer"]
+    for path in actions:
         path.unlink()
-    return commands
+    return [path.suffix[1:] for path in actions], len(actions) < len(waiting)
+
+
+def take_steering(run: Run) -> list[Steer]:
+    acts = []
+    for path in (path for path in _waiting(run) if path.suffix == ".steer"):
+        with contextlib.suppress(ValueError):
+            acts.append(msgspec.json.decode(path.read_bytes(), type=Steer))
+        path.unlink()
+    return acts
+
+
+def _waiting(run: Run) -> list[Path]:
+    return [path for path in sorted((run.folder / "commands").glob("[0-9]*")) if path.lstat().st_uid == os.getuid()]

@@ -58,8 +58,32 @@ class Started(Event):
     maximize: bool
     rows: int | None
     """Rows in the training split."""
+    fingerprints: dict[str, str] = {}
+    """A hash of each file that the preset names, and of data that comes from no such file."""
+    baseline: Metrics | None = None
+    """What a constant guess scores on validation."""
     notes: list[str] = []
     """How the data was read, and anything else worth knowing from the start."""
+
+
+class Steer(Event):
+    """What a user asked of a live run. What came of it follows as decisions."""
+
+    action: str
+    """retune, replace, protect, unprotect, drop or budget."""
+    member: int | None = None
+    donor: int | None = None
+    params: Params = {}
+    assignments: list[str] = []
+    round: int = 0
+    """How many evaluations came before it."""
+    step: int = 0
+
+
+class Amend(Event):
+    """The budget was steered. `preset` holds from here on."""
+
+    preset: dict[str, Any]
 
 
 class Rewind(Event):
@@ -67,6 +91,8 @@ class Rewind(Event):
 
     offset: int
     preset: dict[str, Any]
+    to_repeat: list[Steer] = []
+    """Steering that is void with the rest, and is to be done again at the same evaluations."""
 
 
 class Note(Event):
@@ -93,6 +119,8 @@ class Scores(Event):
     valid: dict[str, list[Number]]
     seconds: float
     member_steps: int
+    errors: dict[int, str] = {}
+    """What the user's code raised, by member."""
 
 
 class Replace(Event):
@@ -122,14 +150,13 @@ class Retune(Event):
 
 
 class Drop(Event):
-    """A member trains no more: it was `cut`, or it `diverged` or `failed`."""
+    """A member trains no more: it was `cut` or `dropped` by its user, or it `diverged` or `failed`."""
 
     step: int
     member: int
     reason: str
     margin: Number = None
     """How far a cut member's score fell short of the last survivor's."""
-    detail: str = ""
 
 
 class Rung(Event):
@@ -178,7 +205,7 @@ class Ended(Event):
     test: Metrics | None = None
 
 
-Decision = Add | Replace | Retune | Drop | Rung | Best
-"""What a method decides. None holds a clock time, so equal runs make equal decisions."""
+Decision = Add | Replace | Retune | Drop | Rung | Best | Steer
+"""What a method or its user decides. None holds a clock time, so equal runs make equal decisions."""
 
-AnyEvent = Created | Started | Rewind | Note | Scores | Rates | Timing | Paused | Ended | Decision
+AnyEvent = Created | Started | Rewind | Amend | Note | Scores | Rates | Timing | Paused | Ended | Decision

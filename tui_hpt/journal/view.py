@@ -10,13 +10,15 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
+from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED
 from tui_hpt.config.hyperparameters import epoch_steps
 from tui_hpt.config.loading import build
 from tui_hpt.config.preset import Preset
-from tui_hpt.config.sections import BUILT_IN_METRICS, MAXIMIZED
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.history import Column, History
+
+Happening = ev.Replace | ev.Retune | ev.Drop | ev.Steer
 
 
 @dataclass(slots=True)
@@ -30,6 +32,7 @@ class Member:
     """Its donor's latest row, from a copy until it is scored again."""
     diverged: bool = False
     """At that row, its loss or its score was not finite."""
+    protected: bool = False
     dropped: ev.Drop | None = None
     replaced: ev.Replace | None = None
 
@@ -44,12 +47,16 @@ class RunView:
         self.members: dict[int, Member] = {}
         self.configs: list[ev.Params] = []
         self.history = History()
-        self.happenings: list[ev.Replace | ev.Retune | ev.Drop] = []
+        self.happenings: list[Happening] = []
+        self.to_repeat: list[ev.Steer] = []
+        self.rounds = 0
         self.earlier_rows = array("q")
         """For each row, the last row of the same weights before it, which is the donor's after a copy; or -1."""
         self.rungs: list[ev.Rung] = []
         self.rates: list[ev.Rates] = []
         self.timings: dict[int, float] = {}
+        self.errors: dict[str, list[int]] = {}
+        """What the user's code has raised, and in which members."""
         self.notes: list[str] = []
         self.best: ev.Best | None = None
         self.best_params: ev.Params = {}
@@ -152,9 +159,17 @@ class RunView:
                 self.paused = event.paused
             case ev.Started():
                 self.started, self.ended, self.paused = event, None, False
-            case ev.Rewind():
-                self.stored_preset, self.ended, self.paused = event.preset, None, False
+            case ev.Steer():
+                self.to_repeat = self.to_repeat[1:]  # No new act is taken until all of these are done.
+                if event.action.endswith("protect") and event.member is not None:
+                    self.members[event.member].protected = event.action == "protect"
+                if event.action not in ("retune", "replace", "drop"):  # Those show as the decisions that follow.
+                    self.happenings.append(event)
+            case ev.Rewind() | ev.Amend():
+                self.stored_preset = event.preset
                 self.__dict__.pop("preset", None)
+                if isinstance(event, ev.Rewind):
+                    self.ended, self.paused, self.to_repeat = None, False, event.to_repeat
             case ev.Ended():
                 self.ended, self.paused = event, False
                 self.seconds, self.member_steps = event.seconds, event.member_steps
@@ -186,5 +201,9 @@ class RunView:
             if values and None in values:
                 for member, value in zip(members, values, strict=True):
                     member.diverged |= value is None
+        for number, error in event.errors.items():
+            self.members[number].diverged = True
+            self.errors.setdefault(error, []).append(number)
+        self.rounds += 1
         self.step = max(self.step, *event.steps)
         self.seconds, self.member_steps = event.seconds, event.member_steps

@@ -14,6 +14,7 @@ import msgspec
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
+from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import events as ev
 
 DEFAULT_STEPS = 2000
@@ -60,6 +61,7 @@ class Member(msgspec.Struct):
     peak: float = -math.inf
     peak_at: int = 0
     """The merit that `patience` waits to see beaten, and when that came."""
+    protected: bool = False
     window: list[float] = []
 
 
@@ -89,8 +91,7 @@ class Method:
         self.interval = self.clock.ticks(
             train.interval if train.eval_every or not self.preset.counts_epochs else "1 epoch"
         )
-        self.patience = self.clock.ticks(train.patience)
-        self.budget = self.clock.ticks(train.budget) if train.budget else self.default_budget()
+        self.set_budget(self.preset)
         self.state.horizon = self.state.horizon or self.budget
         self._targets: dict[int, int] = {}
 
@@ -126,8 +127,8 @@ class Method:
         """What the best weights are chosen by, higher being better; None if they cannot be this member's."""
         return [self.merit(member)]
 
-    def on_divergence(self, member: Member, detail: str | None) -> list[ev.Decision]:
-        return [self.drop(member, "failed" if detail else "diverged", detail=detail or "")]
+    def on_divergence(self, member: Member, reason: str) -> list[ev.Decision]:
+        return [self.drop(member, reason)]
 
     def remaining(self) -> int:
         """Member-steps still to come, unless the run stops early."""
@@ -145,7 +146,7 @@ class Method:
             losses = (score.train.get("loss", 0), score.valid.get("loss", 0))
             if not all(map(math.isfinite, (member.score, *losses))):
                 member.score = math.nan
-                decisions += self.on_divergence(member, score.error)
+                decisions += self.on_divergence(member, "failed" if score.error else "diverged")
         sound = [member for member in scored if not math.isnan(member.score)]
         for rivals in filter(None, self.rivals(sound)):
             self.note_progress(rivals)
@@ -154,6 +155,26 @@ class Method:
             self.state.best, score = top[0], scores[-top[1]]
             decisions.append(ev.Best(score.step, -top[1], dict(score.valid)))
         return decisions
+
+    def set_budget(self, preset: Preset) -> None:
+        self.patience = self.clock.ticks(preset.train.patience)
+        self.budget = self.clock.ticks(preset.train.budget) if preset.train.budget else self.default_budget()
+
+    def steer(self, act: ev.Steer) -> list[ev.Decision]:
+        """The act has been checked."""
+        if act.member is None:
+            return []
+        member = self.state.members[act.member]
+        if act.action == "retune":
+            values = {name: self.preset.space.typed(name, value) for name, value in act.params.items()}
+            return [self.retune([member], values, "steered")]
+        if act.donor is not None:
+            donor = self.state.members[act.donor]
+            event = self.replacement(member, donor, "steered", {}, donor.params)
+            member.params, member.at, member.score = donor.params, donor.at, donor.score
+            return [event]
+        member.protected = act.action == "protect"
+        return [self.drop(member, "dropped")] if act.action == "drop" else []
 
     def outcome(self) -> str:
         """Why `plan` has nothing more: `budget`, `patience` or `diverged`."""
@@ -165,7 +186,10 @@ class Method:
     # Tools for subclasses.
 
     def value(self, score: Scored) -> float:
-        return score.valid.get(self.setting.metric, math.nan)
+        metric = self.setting.metric
+        if metric not in score.valid and not score.error and math.isfinite(score.valid.get("loss", 0)):
+            raise InputError(f"train.metric: your code gives no '{metric}'. {suggest(metric, score.valid)}")
+        return score.valid.get(metric, math.nan)
 
     def random(self, *purpose: object) -> Random:
         return Random(":".join(map(str, (self.preset.seed, *purpose))))
@@ -178,14 +202,34 @@ class Method:
         seeds = self.random("weights", weights).getrandbits(31), self.random("order", order).getrandbits(31)
         return ev.Add(number, params, *seeds, group)
 
-    def drop(self, member: Member, reason: str, margin: float | None = None, detail: str = "") -> ev.Drop:
+    def drop(self, member: Member, reason: str, margin: float | None = None) -> ev.Drop:
         member.alive = False
-        return ev.Drop(self.steps(member), member.id, reason, margin, detail)
+        return ev.Drop(self.steps(member), member.id, reason, margin)
 
     def retune(self, members: list[Member], values: Params, reason: str) -> ev.Retune:
         for member in members:
             member.params = member.params | values
         return ev.Retune(self.steps(members[0]), [member.id for member in members], values, reason)
+
+    def replacement(
+        self, member: Member, donor: Member, reason: str, evidence: dict[str, Any], params: Params
+    ) -> ev.Replace:
+        constants = self.preset.space.constants
+
+        def searched(values: Params) -> Params:
+            shared = member.params.keys() & params.keys() & constants.keys()
+            return {name: value for name, value in values.items() if name not in shared}
+
+        facts: dict[str, Any] = {"member_score": member.score, "donor_score": donor.score} | evidence
+        return ev.Replace(
+            self.steps(member),
+            member.id,
+            donor.id,
+            reason,
+            searched(params),
+            searched(member.params),
+            **facts,
+        )
 
     def alive(self) -> list[Member]:
         return [member for member in self.state.members.values() if member.alive]

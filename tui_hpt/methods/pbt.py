@@ -58,7 +58,7 @@ class Pbt(RandomSearch):
         members = self.alive()
         return [members] if len({member.at for member in members}) == 1 else []
 
-    def on_divergence(self, member: Member, detail: str | None) -> list[Decision]:
+    def on_divergence(self, member: Member, reason: str) -> list[Decision]:
         return []  # It stays, to be replaced.
 
     def _exploit(self, members: list[Member], rng: Random) -> list[Replace]:
@@ -70,7 +70,9 @@ class Pbt(RandomSearch):
         ]
         if len(sound) > 1:
             rule = {"welch": self._welch, "truncation": self._truncation, "tournament": self._tournament}
-            matches += rule[self.config.exploit](sound, len(members), rng)
+            matches += (
+                match for match in rule[self.config.exploit](sound, len(members), rng) if not match[0].protected
+            )
         matches.sort(key=lambda match: match[0].id)
         copies = [(match, self._explore(match[1].params, rng)) for match in matches]
         events = [self.replacement(*match, params) for match, params in copies]
@@ -80,26 +82,6 @@ class Pbt(RandomSearch):
             if reason == "diverged":
                 member.score = donor.score
         return events
-
-    def replacement(
-        self, member: Member, donor: Member, reason: str, evidence: dict[str, Any], params: Params
-    ) -> Replace:
-        constants = self.preset.space.constants
-
-        def searched(values: Params) -> Params:
-            shared = member.params.keys() & params.keys() & constants.keys()
-            return {name: value for name, value in values.items() if name not in shared}
-
-        facts: dict[str, Any] = {"member_score": member.score, "donor_score": donor.score} | evidence
-        return Replace(
-            self.steps(member),
-            member.id,
-            donor.id,
-            reason,
-            searched(params),
-            searched(member.params),
-            **facts,
-        )
 
     def _pairs(self, members: list[Member], rng: Random) -> Iterator[tuple[Member, Member]]:
         """Each member with one other, drawn at random."""

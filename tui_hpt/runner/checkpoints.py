@@ -27,7 +27,6 @@ class Progress:
     member_steps: int
     machine: dict[str, Any]
     """What an exact resume needs to find again: device, threads, processor and library versions."""
-    fingerprints: dict[str, str]
 
 
 class Checkpoints:

@@ -1,10 +1,10 @@
 """Carry out a job and see to its end, whatever happens: every failure becomes a message."""
 
 import contextlib
-import errno
 import traceback
 from concurrent.futures import InvalidStateError
 
+from tui_hpt import usercode
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal.claim import LostClaim
 from tui_hpt.journal.events import Ended
@@ -65,11 +65,11 @@ def _explain(error: BaseException, job: Job) -> Problem:
     if isinstance(error, Problem):
         return error
     again = f"go on with: hpt-tui resume {job.run.reference}"
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+    if isinstance(error, OSError) and usercode.is_out_of_disk(error):
         return Problem(
             f"Cannot write to {job.run.folder}: {error.strerror}. What was saved is intact. Make room, and {again}"
         )
-    if isinstance(error, MemoryError) or any(words in str(error) for words in ("out of memory", "allocate memory")):
+    if usercode.is_out_of_memory(error):
         return Problem(
             f"Out of memory. What was saved is intact. Free some, or hold fewer members at once, and {again} "
             "--set compute.resident=N"

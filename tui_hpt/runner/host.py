@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import wait
 
+from tui_hpt.config.amending import amend
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal import commands, runs
@@ -19,7 +20,7 @@ from tui_hpt.journal.events import Origin
 from tui_hpt.journal.runs import Run
 from tui_hpt.runner import terminal
 from tui_hpt.runner.execute import execute
-from tui_hpt.runner.job import HAND_OVER, Job, amend
+from tui_hpt.runner.job import HAND_OVER, Job
 
 # All torch work of a process stays on one long-lived thread: once a second thread has run a parallel
 # operation, small steps take three times as long.

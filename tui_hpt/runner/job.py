@@ -1,17 +1,11 @@
-"""One stretch of work on a run, from a start or a resume to an end, and what a resume may change."""
+"""One stretch of work on a run, from a start or a resume to an end."""
 
-from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from tui_hpt.config.loading import build, differences
 from tui_hpt.config.preset import Preset
-from tui_hpt.errors import InputError
 from tui_hpt.journal.claim import Claim
 from tui_hpt.journal.runs import Run
-
-BUDGET = ("train.steps", "train.epochs", "train.patience", "train.max_time")
-_MAY_CHANGE = (*BUDGET, "device", "compute.", "checkpoint.")
 
 HAND_OVER = "hand over"
 """The reason for a halt after which another process goes on with the run."""
@@ -38,16 +32,3 @@ class Job:
     @property
     def run(self) -> Run:
         return self.claim.run
-
-
-def amend(preset: Preset, assignments: Iterable[str]) -> Preset:
-    """A run's preset with the changes that a resume allows."""
-    amended = build(preset.stored(), "the run's preset", assignments)
-    if refused := [key for key in differences(preset, amended) if not key.startswith(_MAY_CHANGE)]:
-        raise InputError(
-            f"{', '.join(refused)}: cannot change on a resume. It may change {', '.join(BUDGET)}, device, "
-            "[compute] and [checkpoint]. For other changes, use branch"
-        )
-    if amended.train.interval != preset.train.interval:  # A budget in other units must not move the evaluations.
-        return build(amended.stored(), "the run's preset", [f"train.eval_every={preset.train.interval}"])
-    return amended

@@ -1,21 +1,22 @@
 """The loop that joins method, population and journal."""
 
 import contextlib
-import itertools
 import math
 import threading
 import time
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import InvalidStateError
 
-from tui_hpt.engine.population import Member, Score, Snapshot
+from msgspec.structs import replace
+
+from tui_hpt.engine.population import Snapshot
 from tui_hpt.errors import InputError
-from tui_hpt.journal import commands
+from tui_hpt.journal import commands, steering
 from tui_hpt.journal import events as ev
-from tui_hpt.runner.assembly import assemble
+from tui_hpt.runner import decisions, startup
 from tui_hpt.runner.checkpoints import Checkpoints, Progress
 from tui_hpt.runner.job import HAND_OVER, Halted, Job
+from tui_hpt.runner.measures import Pace, Probes
 from tui_hpt.runner.record import Record
 
 CHECKPOINT_SECONDS = 30.0
@@ -30,164 +31,122 @@ class Runner:
     def __init__(self, job: Job, record: Record) -> None:
         self._job, self._record, self._pulse = job, record, job.claim.pulse
         self._checkpoints = Checkpoints(job.run)
-        self._best: Snapshot | None = None
-        self._member_steps = self._planned = 0
-        self._recent: deque[tuple[float, int]] = deque(maxlen=100)
-        self._polled = self._checkpoint_cost = 0.0
+        start = startup.prepare(job, record, self._checkpoints, self._preparing)
+        self._parts, self._population, self._method = start.parts, start.parts.population, start.parts.method
+        self._best: Snapshot | None = start.best
+        self._member_steps = start.member_steps
+        self._origin = start.parts.began - start.seconds
+        self._checkpointed, self._checkpoint_cost = time.monotonic(), 0.0
+        self._polled = 0.0
+        self._steering_waits = False
+        self._pace, self._probes = Pace(), Probes(start.parts)
+        self._slow_start = threading.Timer(SLOW_START, self._announce)
+        self._slow_start.daemon = True
 
     def run(self) -> None:
-        self._prepare()
         try:
+            self._report("")
             status, reason = self._train()
             self._report("saving")
             self._checkpoint()
             if reason != HAND_OVER:
                 test = self._population.test(self._best) if self._best and status == "finished" else None
-                self._record.end(
-                    ev.Ended(status, reason, self._seconds, self._member_steps, dict(test) if test else None)
-                )
+                clocks = self._seconds, self._member_steps
+                self._record.end(ev.Ended(status, reason, *clocks, dict(test) if test else None))
         finally:
-            self._population.close()
+            self._slow_start.cancel()
+            self._parts.close()
 
     @property
     def _seconds(self) -> float:
         return round(time.monotonic() - self._origin, 4)
 
-    def _prepare(self) -> None:
-        """Nothing in the run changes until all is known to be in order."""
-        job, record = self._job, self._record
-        notes: list[str] = []
-        folder, saved, self._best = self._checkpoints.newest(record.offset, notes.append) or (
-            None,
-            None,
-            None,
-        )
-        tried = [trial.params for trial in record.view.inherited]
-        parts = self._parts = assemble(job.preset, job.run.folder / "swap", self._preparing, saved, tried)
-        self._population, self._method = parts.population, parts.method
-        self._origin = time.monotonic() - (saved.seconds if saved else 0)
-        if folder and saved:
-            notes += self._compare_with(saved)
-            self._population.load(folder)
-            self._member_steps = saved.member_steps
-            self._checkpoints.remove([one for one in self._checkpoints.folders() if one.name > folder.name])
-        added = [] if saved else self._method.begin()
-        self._apply(added)
-        if record.resumed or job.preset.stored() != record.view.stored_preset:
-            record.rewind(saved.offset if saved else record.first_line, job.preset)
-        setting, machine = self._method.setting, parts.machine
-        place = self._pulse.host, machine["device"], machine["threads"]
-        record.append([ev.Started(*place, setting.metric, setting.maximize, parts.rows, parts.notes + notes), *added])
-        self._checkpointed = time.monotonic()
-
-    def _compare_with(self, saved: Progress) -> list[str]:
-        now, notes = self._parts, []
-        if changed := [name for name, value in saved.fingerprints.items() if now.fingerprints.get(name) != value]:
-            text = f"Changed since the run started: {', '.join(changed)}"
-            if not self._job.force:
-                raise InputError(f"{text}. Restore that to resume exactly, or insist with --force")
-            notes.append(text)
-        if moved := [
-            f"{name} was {value} and is {now.machine[name]}"
-            for name, value in saved.machine.items()
-            if name != "asked" and now.machine[name] != value
-        ]:
-            notes.append(f"The resume is not exact, since rounding differs: {'; '.join(moved)}")
-        reached = max(member.at for member in self._method.state.members.values())
-        if self._method.budget < reached:
-            raise InputError(f"train: the budget ends before {self._record.view.unit} {reached:,}, which is done")
-        return notes
-
     def _train(self) -> tuple[str, str]:
         """Returns the status and the reason that the run ends with."""
-        slow_start = threading.Timer(SLOW_START, self._announce)
-        slow_start.daemon = True
-        self._pulse.doing = ""
-        while plan := self._method.plan():
-            self._carry_out(plan.decisions)
-            if not plan.targets:
+        just_scored = False
+        while True:
+            plan = self._method.plan()
+            if plan:
+                self._carry_out(plan.decisions)
+                if not plan.targets:
+                    continue
+            # Steering comes after the method's own decisions, which would otherwise undo it at once.
+            if just_scored and self._steer():
+                just_scored = False
                 continue
-            if self._out_of_time():
-                return "finished", "max_time"
-            members = [self._population.members[member] for member in plan.targets]
-            under_way = sum(member.step - member.scored for member in members)
-            self._planned = self._member_steps - under_way + self._method.remaining()
-            for done in self._population.train(plan.targets):
-                self._member_steps += done
-                if done:
-                    self._announce()
-                elif not slow_start.ident:
-                    slow_start.start()
-                self._attend()
-                if self._job.halt:
-                    return "stopped", self._job.halt
-                if self._out_of_time() and any(one.step < plan.targets[one.id] for one in members):
-                    return "finished", "max_time"
+            if not plan:
+                reason = self._method.outcome()
+                return "failed" if reason == "diverged" else "finished", reason
+            if ending := self._advance(plan.targets):
+                return ending
             self._evaluate()
-        reason = self._method.outcome()
-        return "failed" if reason == "diverged" else "finished", reason
+            just_scored = True
 
-    def _out_of_time(self) -> bool:
-        """A run gets as far as its first scores in any case, so that it has a result."""
-        limit = self._job.preset.train.max_time
-        return limit is not None and self._seconds >= limit and len(self._record.view.history) > 0
+    def _advance(self, targets: dict[int, int]) -> tuple[str, str] | None:
+        members = [self._population.members[member] for member in targets]
+        under_way = sum(member.step - member.scored for member in members)
+        self._pulse.planned = self._member_steps - under_way + self._method.remaining()
+        limit = self._job.preset.train.max_time or math.inf
+        for done in self._population.train(targets):
+            self._member_steps += done
+            if done:
+                self._announce()
+            elif not self._slow_start.ident:
+                self._slow_start.start()
+            self._attend()
+            if self._job.halt:
+                return "stopped", self._job.halt
+            # An interval that is trained gets its scores, and so does the first, so that there is a result.
+            late = self._seconds >= limit and len(self._record.view.history)
+            if late and any(member.step < targets[member.id] for member in members):
+                return "finished", "max_time"
+        return None
 
     def _evaluate(self) -> None:
         method = self._method
-        scores = self._population.evaluate(
-            valid=method.validates, train=method.validates and self._job.preset.train.eval_train
-        )
+        whole_split = method.validates and self._job.preset.train.eval_train
+        scores = self._population.evaluate(valid=method.validates, train=whole_split)
         each = scores.values()
         train, valid = _columns([score.train for score in each]), _columns([score.valid for score in each])
+        errors = {member: score.error for member, score in scores.items() if score.error}
         steps = [score.step for score in each]
-        self._record.append([ev.Scores(list(scores), steps, train, valid, self._seconds, self._member_steps)])
+        decided = method.observe(scores)
+        self._record.append([ev.Scores(list(scores), steps, train, valid, self._seconds, self._member_steps, errors)])
         if method.probes:
-            self._probe(scores)
-        self._carry_out(method.observe(scores))
+            self._record.append(self._probes.take(self._record.view))
+        self._carry_out(decided)
 
-    def _probe(self, scores: dict[int, Score]) -> None:
-        view, population = self._record.view, self._population
-        if rates := population.rates([member for member, score in scores.items() if not score.error]):
-            layers: list[list[ev.Number]] = [list(one) for one in rates.values()]
-            self._record.append([ev.Rates(list(rates), [scores[member].step for member in rates], layers)])
-        # One timing serves every cell that differs in nothing but values which cost no time, such as the rate.
-        timed: dict[int, float] = {}
-        by_kind: dict[object, float | None] = {}
-        for number in rates:
-            member, group = population.members[number], view.members[number].group
-            if group not in view.timings and group not in timed:
-                kind = population.kind(number)
-                if kind not in by_kind:
-                    by_kind[kind] = population.step_seconds(member)
-                if seconds := by_kind[kind]:
-                    timed[group] = seconds * self._method.clock.steps(self._method.clock.epoch, member.params)
-        if timed:
-            self._record.append([ev.Timing(list(timed), list(timed.values()))])
+    def _carry_out(self, decided: Sequence[ev.Decision]) -> None:
+        if decided:
+            decisions.apply(decided, self._parts)
+            for event in decided:
+                if isinstance(event, ev.Best):
+                    self._best = self._population.snapshot(event.member)
+            self._record.append(decided)
 
-    def _carry_out(self, decisions: Sequence[ev.Decision]) -> None:
-        if decisions:
-            self._apply(decisions)
-            self._record.append(decisions)
-
-    def _apply(self, decisions: Iterable[ev.Decision]) -> None:
-        population, roster = self._population, self._method.state.members
-        for kind, group in itertools.groupby(decisions, type):
-            alike = list(group)
-            if kind is ev.Replace:
-                population.copy(
-                    {one.member: (one.donor, roster[one.member].params) for one in alike if isinstance(one, ev.Replace)}
-                )
-            for event in alike:
-                match event:
-                    case ev.Add():
-                        population.add([Member(event.member, event.params, event.seed, event.data_seed)])
-                    case ev.Retune():
-                        for member in event.members:
-                            population.retune(member, roster[member].params)
-                    case ev.Drop():
-                        population.drop(event.member)
-                    case ev.Best():
-                        self._best = population.snapshot(event.member)
+    def _steer(self) -> bool:
+        """Repeat the acts that a resume has undone, each at its own evaluation, and carry out new ones."""
+        view = self._record.view
+        repeats = [act for act in view.to_repeat if act.round <= view.rounds]
+        fresh = (
+            commands.take_steering(self._job.run) if self._steering_waits and not view.to_repeat[len(repeats) :] else []
+        )
+        for act in (*repeats, *fresh):
+            try:
+                # A resumed run has its latest budget already.
+                if (amended := steering.check(view, act)) and act in fresh:
+                    self._job.preset = amended
+                    self._method.set_budget(amended)
+                    self._record.append([ev.Amend(amended.stored())])
+            except InputError as refusal:
+                if act in fresh:
+                    self._record.append([ev.Note(f"Steering was refused: {refusal}")])
+                    continue
+            self._record.append([replace(act, round=view.rounds, step=view.step)])
+            self._carry_out(self._method.steer(act))
+        if fresh:
+            self._record.sync()
+        return bool(repeats or fresh)
 
     def _attend(self) -> None:
         """Between steps: obey commands, tell of progress, and save when it is time."""
@@ -201,25 +160,21 @@ class Runner:
 
     def _poll(self) -> None:
         pulse = self._pulse
-        pulse.seconds, pulse.member_steps, pulse.planned = self._seconds, self._member_steps, self._planned
+        pulse.seconds, pulse.member_steps = self._seconds, self._member_steps
         pulse.step = max((member.step for member in self._population.members.values()), default=0)
-        self._recent.append((pulse.seconds, pulse.member_steps))
-        since, steps_then = self._recent[0]
-        if pulse.seconds > since and pulse.member_steps > steps_then:
-            pulse.speed = (pulse.member_steps - steps_then) / (pulse.seconds - since)
-            limit = self._job.preset.train.max_time or math.inf
-            pulse.left = max(0, min((pulse.planned - pulse.member_steps) / pulse.speed, limit - pulse.seconds))
+        self._pace.update(pulse, self._job.preset.train.max_time)
         self._job.claim.publish()
         self._record.refresh_summary()
         self._polled = time.monotonic()
         self._obey()
 
     def _obey(self) -> None:
-        for command in commands.take(self._job.run):
-            if command.action == "stop":
+        actions, self._steering_waits = commands.take(self._job.run)
+        for action in actions:
+            if action == "stop":
                 self._job.halt = "asked to stop"
             else:
-                self._job.paused = command.action == "pause"
+                self._job.paused = action == "pause"
 
     def _wait_while_paused(self) -> None:
         self._record.append([ev.Paused(True)])
@@ -231,14 +186,15 @@ class Runner:
             time.sleep(POLL)
             self._obey()
         self._origin += time.monotonic() - asleep
+        self._checkpointed = time.monotonic()
         self._record.append([ev.Paused(False)])
         self._record.refresh_summary(now=True)
 
     def _checkpoint(self) -> None:
-        start, parts = time.monotonic(), self._parts
+        start = time.monotonic()
         self._record.sync()
         clocks = self._seconds, self._member_steps
-        progress = Progress(self._record.offset, self._method.saved(), *clocks, parts.machine, parts.fingerprints)
+        progress = Progress(self._record.offset, self._method.saved(), *clocks, self._parts.machine)
         self._checkpoints.write(progress, self._population, self._best)
         self._checkpointed = time.monotonic()
         self._checkpoint_cost = self._checkpointed - start

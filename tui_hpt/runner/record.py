@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 
-from tui_hpt.config.preset import Preset
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.claim import Claim
 from tui_hpt.journal.log import Writer
@@ -41,8 +40,8 @@ class Record:
         for event in events:
             self.view.apply(event)
 
-    def rewind(self, offset: int, preset: Preset) -> None:
-        self._writer.append([ev.Rewind(offset, preset.stored())])
+    def rewind(self, event: ev.Rewind) -> None:
+        self._writer.append([event])
         self._reader.catch_up()
 
     def end(self, event: ev.Ended) -> None:

@@ -48,6 +48,7 @@ class Table:
         if len(set(self.names)) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
             raise InputError(f"{path}: two columns are called '{twice}'. Rename one")
+        self._types = {name: kind.lower() for name, kind, *_ in database.sql("DESCRIBE t").fetchall()}
         [(self.rows,)] = database.sql("SELECT count(*) FROM t").fetchall()
         if not self.rows:
             raise InputError(f"{path} has a header, but no rows")
@@ -63,11 +64,16 @@ class Table:
             raise InputError(f"{key}: the table has no column '{name}'. {suggest(name, matches or self.names)}")
         return matches[0]
 
+    def holds_numbers(self, name: str) -> bool:
+        """Known without reading the column. Numbers that people have dressed up show only in `column`."""
+        stored = self._types[f"c{self.names.index(name)}"]
+        return re.fullmatch(r"u?(tiny|small|big|huge)?int(eger)?|double|float|decimal.*", stored) is not None
+
     def column(self, name: str, *, as_labels: bool = False) -> Column:
         """Read when asked for and not kept, so that a large table is never in memory twice."""
         source = f"c{self.names.index(name)}"
-        stored = self._database.table("t").select(source).types[0].id
-        if not as_labels and re.fullmatch(r"u?(tiny|small|big|huge)?int(eger)?|double|float|decimal", stored):
+        stored = self._types[source]
+        if not as_labels and self.holds_numbers(name):
             return Column(name, "number", self._fetch(source))
         if not as_labels and stored.startswith(("date", "timestamp")):
             return Column(name, "date", self._fetch(f"epoch_us({source}) / 1e6"))
@@ -102,7 +108,7 @@ class Table:
         alike = [cell for cell in present if _LIKE_A_DATE.match(cell)]
         forms = [day + time for day in _DAYS for time in _TIMES] if 2 * len(alike) > len(present) else []
         readings = (
-            {"ISO": "try_cast(trim({0}) AS TIMESTAMP)"} if any(re.match(r"\d{4}-", cell) for cell in alike) else {}
+            {"ISO": "try_cast(trim({0}) AS TIMESTAMPTZ)"} if any(re.match(r"\d{4}-", cell) for cell in alike) else {}
         )
         for form in [self._date_format] * bool(self._date_format) + forms:
             readings[str(form)] = "try_strptime(trim({0}), '" + str(form).replace("'", "''").replace("{", "") + "')"
@@ -120,7 +126,11 @@ class Table:
         column = Column(name, "date", min(candidates, key=lambda values: np.isnan(values).sum()))
         swapped = len(fitting) > 1 and fitting[1].translate(str.maketrans("dm", "md")) == fitting[0]
         undecided = swapped and len({np.isnan(values).sum() for values in candidates}) == 1
-        if undecided and fitting[0] != self._date_format and not np.array_equal(*candidates, equal_nan=True):
+        if (
+            undecided
+            and fitting[0] != self._date_format
+            and not np.array_equal(candidates[0], candidates[1], equal_nan=True)
+        ):
             column.problem = (
                 f"holds {present[0]!r}, which may be day or month first. "
                 f"Set data.date_format to '{fitting[0]}' or '{fitting[1]}'"
@@ -139,4 +149,5 @@ def open_table(path: Path, decimal: str | None = None, date_format: str | None =
         tempfile.TemporaryDirectory() as spill,
         duckdb.connect(config=settings | {"temp_directory": spill}) as database,
     ):
+        database.execute("SET TimeZone = 'UTC'")
         yield Table(database, path.absolute(), decimal, date_format)

@@ -10,9 +10,11 @@ from tui_hpt import text
 from tui_hpt.analysis import trials
 from tui_hpt.analysis.comparison import Cell, judge
 from tui_hpt.config.methods import CompareConfig
+from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
+from tui_hpt.errors import InputError
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, members
+from tui_hpt.views import curves, members, replay
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
 
 STATISTICS = ("mean ± std", "minimum", "range")
@@ -209,6 +211,12 @@ def verdict(view: RunView) -> list[str]:
     return lines
 
 
+def best_preset(view: RunView) -> Preset:
+    if not (judged := judge(cells(view), maximize=view.maximize, test=False)):
+        raise InputError("No cell has a score yet")
+    return replay.along(view, max(one.row for one in view.members.values() if one.group == judged.best))
+
+
 VIEW = MethodView(
     [grid],
     [
@@ -220,4 +228,5 @@ VIEW = MethodView(
     verdict,
     lambda view: [grid(view, Focus())],
     trials=trials.cells,
+    best_preset=best_preset,
 )

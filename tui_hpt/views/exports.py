@@ -1,45 +1,64 @@
-"""A run's history and events in forms that other tools read. Neither holds a clock time."""
+"""A run in forms that other tools read. The history and the events hold no clock time, so equal runs export alike."""
 
 import csv
 import io
 import json
 import math
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
+from tui_hpt.config.loading import to_toml
 from tui_hpt.errors import InputError
 from tui_hpt.journal import log
 from tui_hpt.journal.events import Decision
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import plain
+from tui_hpt.views import replay, report
+
+PRODUCTS = {
+    "history": ".csv",
+    "events": ".jsonl",
+    "model": ".pt",
+    "preset": ".toml",
+    "tensorboard": "",
+    "report": ".html",
+}
+"""Each with the suffix of its file."""
 
 
 def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = None) -> Path | None:
-    """Write a product to `out`. Without one, text goes to `stdout` if given, and all else to the current folder."""
+    """Write a product to `out`. Without one, it goes to the current folder or, if it is plain text, to `stdout`."""
     view = run.read().view
-    writers: dict[str, tuple[str, Callable[[TextIO], object]]] = {
-        "history": (".csv", lambda file: history(view, file)),
-        "events": (".jsonl", lambda file: events(run, file)),
+    texts: dict[str, Callable[[TextIO], object]] = {
+        "history": lambda file: history(view, file),
+        "events": lambda file: events(run, file),
+        "preset": lambda file: file.write(to_toml(replay.best_preset(view))),
+        "report": lambda file: file.write(report.page(run, view)),
     }
-    suffix, write = writers.get(product, ("", None))
-    if write and stdout and not out:
-        write(stdout)
+    if stdout and not out and product in texts and product != "report":
+        texts[product](stdout)
         return None
-    path = Path(f"{run.id}-{product}{suffix}")
-    path = out / path if out and write and out.is_dir() else out or path
+    path = Path(f"{run.id}-{product}{PRODUCTS[product]}")
+    path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
+    if product == "model" and not run.best_weights.exists():
+        raise InputError(
+            "The run has saved no best weights. They are written with each checkpoint; a range test has none"
+        )
     try:
-        if write:
-            buffer = io.StringIO()
-            write(buffer)
+        if product in texts:
+            texts[product](buffer := io.StringIO())
             path.write_text(buffer.getvalue(), "utf-8")
+        elif product == "model":
+            shutil.copyfile(run.best_weights, path)
         else:
             tensorboard(view, path)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}") from None
+        raise InputError(f"Cannot write {path}: {error.strerror or error}") from None
     return path
 
 

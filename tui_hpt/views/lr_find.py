@@ -94,4 +94,5 @@ VIEW = MethodView(
     result,
     verdict,
     lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
+    best_preset=lambda view: onward(view, "train"),
 )

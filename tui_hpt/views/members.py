@@ -8,7 +8,7 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.journal import events as ev
-from tui_hpt.journal.view import Member, RunView
+from tui_hpt.journal.view import Happening, Member, RunView
 from tui_hpt.views.parts import Cell, Column, Focus, Styled, Table
 
 
@@ -42,6 +42,8 @@ def state(view: RunView, member: Member) -> Styled:
         return Styled(member.dropped.reason if member.dropped else "diverged", "bad")
     if member.dropped:
         return Styled(member.dropped.reason, "dim")
+    if member.protected:
+        return Styled("protected", "strong")
     if member.row < 0:
         return Styled("waiting", "dim")
     return Styled("best", "good") if view.best and view.best.member == member.id else Styled("", "dim")
@@ -50,7 +52,7 @@ def state(view: RunView, member: Member) -> Styled:
 def score_columns(view: RunView) -> list[str]:
     """The history's columns worth a place in a table, the ranking metric first."""
     twin = "valid_accuracy" if view.metric == "error" else "valid_error"
-    names = [f"valid_{view.metric}", *view.history.names("valid_"), "train_loss"]
+    names = [f"valid_{view.metric}", *view.history.names("valid_"), *view.history.names("train_loss")]
     both = {"valid_accuracy", "valid_error"} <= set(names)
     return [name for name in dict.fromkeys(names) if not (both and name == twin)]
 
@@ -127,24 +129,26 @@ def changes(event: ev.Replace) -> str:
     )
 
 
-def describe(view: RunView, event: ev.Replace | ev.Retune | ev.Drop) -> Cell:
+def describe(view: RunView, event: Happening) -> Cell:
     if isinstance(event, ev.Replace):
         reason = "" if event.reason == getattr(view.preset.method, "exploit", "") else f"{event.reason}: "
         return reason + (changes(event) or "same values")
     if isinstance(event, ev.Retune):
         return f"{event.reason}: {text.settings(event.params)}"
+    if isinstance(event, ev.Steer):
+        return f"steered: {' '.join(event.assignments) or event.action}"
     if event.margin is not None:
         return (
             f"cut, {text.score(view.metric, event.margin)} behind the last survivor" if event.margin else "cut in a tie"
         )
-    last_line = event.detail.strip().rpartition("\n")[2]
-    return Styled(f"{event.reason}: {last_line}" if last_line else event.reason, "bad")
+    error = next((error for error, members in view.errors.items() if event.member in members), "")
+    return Styled(": ".join(filter(None, [event.reason, error.rpartition("\n")[2]])), "bad")
 
 
 def happenings(view: RunView, focus: Focus) -> Table:
-    def who(event: ev.Replace | ev.Retune | ev.Drop) -> Cell:
-        members = event.members if isinstance(event, ev.Retune) else [event.member]
-        return label(members[0]) if len(members) == 1 else "all"
+    def who(event: Happening) -> Cell:
+        members: list[Any] = event.members if isinstance(event, ev.Retune) else [event.member]
+        return label(members[0]) if len(members) == 1 and members[0] is not None else "all"
 
     def of_replace(name: str, show: Any) -> Column:
         return Column(name, lambda event: show(event) if isinstance(event, ev.Replace) else "")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tui_hpt.analysis.trials import Study
+from tui_hpt.config.preset import Preset
 from tui_hpt.journal.view import RunView
 
 Values = NDArray[np.float64]
@@ -99,6 +100,8 @@ class MethodView:
     """The tables that `show` prints."""
     trials: Callable[[RunView], Study] | None = None
     """What importance is computed from, if the method searches."""
+    best_preset: Callable[[RunView], Preset] | None = None
+    """The result as a `train` preset, where that is not the best member's."""
 
 
 def method_view(view: RunView) -> MethodView:

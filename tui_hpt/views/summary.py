@@ -51,6 +51,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "device": view.started.device if view.started else None,
         "folder": str(run.folder),
         "best": best,
+        "baseline": view.started.baseline if view.started else None,
         "result": method_view(view).result(view),
         "notes": notes(view),
     }
@@ -77,7 +78,7 @@ def listed(run: Run) -> Summary:
                 store_summary(run, reader.view, reader.offset)
         return summarize(run, reader.view, live=live)
     except (InputError, OSError) as error:
-        blank = dict.fromkeys(("name", "preset", "parent", "method", "metric", "device", "best"))
+        blank = dict.fromkeys(("name", "preset", "parent", "method", "metric", "device", "best", "baseline"))
         counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
 
@@ -116,10 +117,9 @@ def ending(view: RunView) -> str | None:
     if not (ended := view.ended):
         return None
     if view.all_diverged:
-        failed = [one.dropped.detail for one in view.members.values() if one.dropped and one.dropped.detail]
         kept = f". The best weights from before that, at step {view.best.step:,}, are kept" if view.best else ""
-        if failed:
-            return f"Every member failed, so there is no winner{kept}:\n{failed[0]}"
+        if view.errors:
+            return f"Every member failed, so there is no winner{kept}:\n{next(iter(view.errors))}"
         return f"Every member diverged, so there is no winner. Try a lower learning rate{kept}"
     if ended.status == "stopped":
         return f"Stopped at a checkpoint ({ended.reason})"
@@ -128,8 +128,19 @@ def ending(view: RunView) -> str | None:
 
 def notes(view: RunView) -> list[str]:
     damage = [f"Left out as damaged: {text.counted(view.damaged_lines, 'line')} of the journal"]
+    failures = [
+        f"Member {members[0]}{f' and {len(members) - 1:,} more' * (len(members) > 1)} failed:\n{error}"
+        for error, members in view.errors.items()
+        if not view.all_diverged
+    ]
     branch = [f"A branch of {origin.parent}. {origin.note}"] if (origin := view.created.origin) else []
-    return branch + (view.started.notes if view.started else []) + view.notes + damage * bool(view.damaged_lines)
+    return (
+        branch
+        + (view.started.notes if view.started else [])
+        + view.notes
+        + failures[:3]
+        + damage * bool(view.damaged_lines)
+    )
 
 
 def findings(view: RunView) -> list[str]:
@@ -142,7 +153,9 @@ def findings(view: RunView) -> list[str]:
     chosen = text.settings({name: view.best_params[name] for name in names if name in view.best_params})
     lines = [f"Best: member {view.best.member} at step {view.best.step:,}" + f", with {chosen}" * bool(chosen)]
     scores = {"Validation": view.best.valid, "Test": view.ended.test if view.ended else None}
-    return lines + [f"{split}: {text.scores(values)}" for split, values in scores.items() if values]
+    guess = view.started.baseline.get(view.metric) if view.started and view.started.baseline else None
+    floor = [f"A constant guess gets validation {view.metric} {text.score(view.metric, guess)}"] * (guess is not None)
+    return lines + [f"{split}: {text.scores(values)}" for split, values in scores.items() if values] + floor
 
 
 def progress(view: RunView, pulse: Pulse | None) -> str:

@@ -167,8 +167,8 @@ class RunPage(Page):
                 return self.view.preset.method.name == "compare"
         return True
 
-    def action_command(self, action: str) -> None:
-        self.attempt(lambda: commands.send(self.run, commands.Command(action)))
+    def action_command(self, action: commands.Action) -> None:
+        self.attempt(lambda: commands.send(self.run, action))
         self._due = 0
         self.set_timer(2 * TICK, self.on_screen_resume)
 

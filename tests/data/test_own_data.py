@@ -1,0 +1,215 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+import torch
+from sklearn import metrics
+from support import ROOT, cli, exported, finish, resume, summary
+
+from tui_hpt.config.loading import build
+from tui_hpt.data import sources
+from tui_hpt.errors import InputError, Problem
+from tui_hpt.journal import runs
+
+
+def preset(*assignments, **data):
+    table = {"data": data, "params": {"hidden": [8], "lr": 0.02}, "train": {"steps": 60, "eval_every": 20}}
+    return build(table, "test", assignments, Path.cwd())
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    size = rng.normal(1e9, 3, 200)
+    return pandas.DataFrame(
+        {
+            "Customer ID": rng.permutation(9000)[:200],
+            "size": np.where(rng.random(200) < 0.1, np.nan, size),
+            "colour": rng.choice(["red", "green", "blue"], 200),
+            "remark": [f"some words {at}" for at in range(200)],
+            "same": 1,
+            "shop": rng.integers(0, 10, 200),
+            "Label": np.where(size > 1e9 + 3, "rare", "usual"),
+        }
+    )
+
+
+def load(frame, *assignments, **data):
+    frame.to_csv("t.csv", index=False)
+    return sources.load(preset(*assignments, **{"source": "t.csv", "target": "label"} | data))
+
+
+def test_each_columns_treatment_comes_from_the_training_rows_and_is_told(frame):
+    splits = load(frame, drop="shop")
+    train, valid = frame.iloc[splits.train.rows], frame.iloc[splits.valid.rows]
+    filled = train["size"].fillna(train["size"].median())
+    expected = (valid["size"].fillna(train["size"].median()) - filled.mean()) / filled.std(ddof=0)
+    np.testing.assert_allclose(splits.valid.x[:, 0], expected, atol=1e-5)
+    np.testing.assert_array_equal(splits.valid.x[:, 1:], pandas.get_dummies(valid["colour"]))
+    assert [splits.classes[number] for number in splits.valid.y] == valid["Label"].tolist()
+    told = "\n".join(splits.notes)
+    for part in ("120 training", "classification (inferred", "rare, usual", "filled with the median", "colour (3)"):
+        assert part in told
+    assert "Customer ID (an id), remark (an id or free text), same (constant)" in told.replace(
+        "shop (in data.drop), ", ""
+    )
+
+
+def test_the_task_is_inferred_and_can_be_overridden(frame):
+    assert load(frame, target="shop").classes == list(range(10))
+    assert load(frame, target="shop", task="regression").classes is None
+    splits = load(frame, target=["size", "shop"])
+    assert splits.outputs == 2
+    assert f"{frame['size'].isna().sum()} rows with no target" in str(splits.notes)
+
+
+def test_a_table_with_dates_must_choose_and_a_time_split_never_trains_on_the_future(frame):
+    frame["day"] = pandas.Timestamp("2024-01-01") + pandas.to_timedelta(
+        np.random.default_rng(1).integers(0, 30, 200), "D"
+    )
+    with pytest.raises(InputError, match=r"'day' holds dates.*data.split"):
+        load(frame)
+    train, valid, test = (frame["day"].iloc[split.rows] for split in load(frame, split="time").each())
+    assert train.max() < valid.min() <= valid.max() < test.min()
+    assert len(train) == pytest.approx(120, abs=10)
+
+
+def test_a_group_lies_in_one_split(frame):
+    groups = [set(frame["shop"].iloc[split.rows]) for split in load(frame, split="group", split_by="shop").each()]
+    assert sorted(shop for group in groups for shop in group) == list(range(10))
+    assert all(groups)
+
+
+def test_splits_from_files_of_the_users_own(frame):
+    own = frame[frame["colour"] == "red"].assign(Label="USUAL")
+    own[own.columns[::-1]].to_csv("v.csv", index=False)
+    splits = load(frame, valid_file="v.csv", drop="shop")
+    assert (len(splits.train), len(splits.valid), splits.test) == (200, len(own), None)
+    assert (splits.valid.x[:, 1:] == [0, 0, 1]).all()
+    assert {splits.classes[number] for number in splits.valid.y} == {"usual"}
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"target": "lable"}, "Did you mean 'Label'"),
+        ({"target": "same"}, "nothing to learn"),
+        ({"target": "remark"}, "values repeat"),
+        ({"task": "regression"}, "does not hold numbers"),
+        ({"weight": "size"}, "in every row"),
+        ({"split": "time", "split_by": "colour"}, "a date or a number"),
+        ({"source": "absent.csv"}, "no such file"),
+    ],
+)
+def test_a_table_that_cannot_serve_says_why(frame, data, cause):
+    with pytest.raises(InputError, match=cause):
+        load(frame, **data)
+
+
+def test_weighted_scores_and_the_constant_guess_agree_with_scikit_learn(frame):
+    frame.to_csv("t.csv", index=False)
+    weighted = preset(source="t.csv", target="Label", weight="shop", class_weight={"RARE": 4})
+    run, splits = finish(weighted), sources.load(weighted)
+    saved, result = torch.load(run.best_weights), summary(run)
+    net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
+    net.load_state_dict(saved["state_dict"])
+    chances, y, rows = (
+        net(torch.from_numpy(splits.valid.x)).detach().double().softmax(1),
+        splits.valid.y,
+        splits.valid.weight,
+    )
+    by_class = np.array([4, 1]) / np.array([4, 1])[splits.train.y].mean()
+    assert result["best"]["valid"] == pytest.approx(
+        {
+            "loss": metrics.log_loss(y, chances, sample_weight=rows * by_class[y], normalize=False) / rows.sum(),
+            "accuracy": metrics.accuracy_score(y, chances.argmax(1), sample_weight=rows),
+            "error": metrics.zero_one_loss(y, chances.argmax(1), sample_weight=rows),
+            "balanced_accuracy": metrics.balanced_accuracy_score(y, chances.argmax(1), sample_weight=rows),
+        },
+        abs=1e-5,
+    )
+    assert result["baseline"]["accuracy"] == pytest.approx(np.average(y == 1, weights=rows))
+
+
+def test_a_resume_after_the_table_changed_is_refused_unless_the_user_insists(frame):
+    frame.to_csv("t.csv", index=False)
+    run = finish(preset(source="t.csv", target="Label"))
+    frame.assign(shop=frame["shop"] + 1).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match=r"Changed since the run started: .*t.csv.*--force"):
+        resume(run, "train.steps=80")
+    assert summary(run)["status"] == "finished"
+    assert summary(resume(run, "train.steps=80", force=True))["step"] == 80
+
+
+def test_penguins_with_only_a_source_and_a_target_and_their_model_without_our_package(outside_data):
+    table = outside_data / "tables" / "penguins.csv"
+    Path("p.toml").write_text(f'[data]\nsource = "{table}"\ntarget = "species"\n')
+    cli("run", "p.toml")
+    cli("export", "latest", "model", "--out", "model.pt")
+    best = summary(runs.find("latest"))["best"]
+    assert best["valid"]["accuracy"] >= 0.95
+    without_us = "import runpy, sys; sys.modules['tui_hpt'] = None; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
+    script = [sys.executable, "-c", without_us, ROOT / "examples" / "predict.py", "model.pt", table]
+    guesses = np.array(subprocess.check_output(script, text=True).split())
+    rows = torch.load("model.pt")["rows"]["test"].numpy()
+    assert (guesses == pandas.read_csv(table)["species"]).to_numpy()[rows].mean() == best["test"]["accuracy"]
+
+
+def test_an_npz_file_with_its_own_test_split():
+    x = np.random.default_rng(0).normal(size=(120, 3))
+    labels = np.where(x[:, 0] > 0, 7, 3)
+    np.savez("d.npz", X_train=x[:100], y_train=labels[:100], X_test=x[100:], y_test=labels[100:])
+    splits = sources.load(preset(source="d.npz"))
+    assert ([len(split) for split in splits.each()], splits.classes) == ([80, 20, 20], [3, 7])
+    assert summary(finish(preset(source="d.npz")))["best"]["test"]["accuracy"] > 0.85
+    np.savez("d.npz", x=np.array([{}] * 3), y=labels[:3])
+    with pytest.raises(InputError, match="plain arrays"):
+        sources.load(preset(source="d.npz"))
+
+
+SOURCE = """
+import os, random, numpy, torch
+
+def tensors(rows):
+    x = torch.randn(rows, 3)
+    return x, x @ torch.tensor([30.0, -20.0, 10.0]) + 500
+
+class Noisy(torch.utils.data.Dataset):
+    def __len__(self):
+        return 100
+
+    def __getitem__(self, row):
+        with open(os.path.join(os.path.dirname(__file__), "readers"), "a") as file:
+            print(os.getpid(), file=file)
+        noise = torch.randn(2) + random.random() + numpy.random.rand()
+        return noise * 0.1 + row % 2, row % 2
+
+class Broken(Noisy):
+    def __getitem__(self, row):
+        return super().__getitem__(row) if torch.utils.data.get_worker_info() is None else 1 / 0
+"""
+
+
+def test_a_function_that_returns_tensors():
+    Path("source.py").write_text(SOURCE)
+    result = summary(finish(preset("train.steps=300", source="source.py:tensors", options={"rows": 200})))
+    assert result["best"]["test"]["rmse"] < 4 < 25 < result["baseline"]["rmse"]
+
+
+def test_a_dataset_stays_lazy_and_gives_one_history_with_any_workers_or_a_resume():
+    Path("source.py").write_text(SOURCE)
+    plain = finish(preset(source="source.py:Noisy"))
+    assert len(Path("readers").read_text().split()) > 60 * 60
+    assert summary(plain)["best"]["valid"]["accuracy"] == 1
+    forked = resume(finish(preset("train.steps=20", source="source.py:Noisy", workers=2)), "train.steps=60")
+    assert len(set(Path("readers").read_text().split())) >= 3
+    assert exported(forked, "history") == exported(plain, "history")
+
+
+def test_an_error_in_a_loader_process_shows_the_users_line():
+    Path("source.py").write_text(SOURCE)
+    with pytest.raises(Problem, match=r"(?s)source.py.*1 / 0.*ZeroDivisionError"):
+        finish(preset(source="source.py:Broken", workers=1))

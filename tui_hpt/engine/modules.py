@@ -1,0 +1,196 @@
+"""Members that are `nn.Module`s: the user's model, or the built-in MLP where its own fast path cannot serve."""
+
+import inspect
+import random
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from tui_hpt import usercode
+from tui_hpt.config.hyperparameters import ARCHITECTURE, OPTIMIZERS, Params, batch_rows, known_names, with_defaults
+from tui_hpt.config.preset import Preset
+from tui_hpt.config.space import identity
+from tui_hpt.data.streams import Streams
+from tui_hpt.engine import mlp
+from tui_hpt.engine.block import Block, Blueprint, refuse_unread
+from tui_hpt.engine.module_block import LoneBlock, StackedBlock, trainable
+from tui_hpt.engine.optimizers import RULES, rule_name
+from tui_hpt.engine.population import Member, State
+from tui_hpt.engine.task import Task
+
+FLAT_WEIGHTS = 1_000_000
+"""Up to this size a module's weights move into one flat buffer. Larger ones gain nothing, and keep torch.optim."""
+STACKED_WEIGHTS = 250_000
+"""Beyond this, a step on the CPU is arithmetic and not overhead, so stacking does not pay."""
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What building one module of a kind, and trying it, has shown."""
+
+    weights: int = 0
+    bytes: int = 0
+    flat: bool = False
+    stacks: bool = False
+
+
+class ModuleBlueprint(Blueprint):
+    def __init__(self, preset: Preset, task: Task) -> None:
+        self._preset, self._task = preset, task
+        self._build = usercode.load(preset.code.model, "code.model") if preset.code.model else None
+        self._ours = set(known_names(preset.kind)) - set(ARCHITECTURE)
+        self._read: set[str] = set()
+        self._shapes: dict[str, _Shape] = {}
+
+    def key(self, member: Member) -> Hashable:
+        settings = with_defaults(member.params)
+        self._shape(member)
+        order = member.data_seed, batch_rows(settings, self._task.rows)
+        return self._structure(member.params), rule_name(settings), order
+
+    def block_size(self, member: Member) -> int:
+        most = mlp.CPU_BLOCK_BYTES // max(1, self.bytes(member)) if self._task.device.type == "cpu" else 1024
+        return most if self._shape(member).stacks and self._is_flat(member) else 1
+
+    def bytes(self, member: Member) -> int:
+        return self.stored_bytes(member) + 8 * self._shape(member).weights
+
+    def stored_bytes(self, member: Member) -> int:
+        rule, shape = RULES.get(rule_name(with_defaults(member.params))), self._shape(member)
+        return shape.bytes + 4 * shape.weights * (rule.slots if rule else 2)
+
+    def check(self, members: Sequence[Member]) -> None:
+        if self._build and all(self._shape(member).weights for member in members):
+            used = self._read | self._ours
+            for optimizer in {member.params.get("optimizer", "adam") for member in members} - OPTIMIZERS.keys():
+                taken = inspect.signature(usercode.load(optimizer, "params.optimizer")).parameters
+                used = (
+                    (used - {name for settings in OPTIMIZERS.values() for name in settings})
+                    | self._read
+                    | {"lr", *taken}
+                )
+            refuse_unread(set(self._preset.varied) - used, "code.model")
+
+    def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
+        modules = [self._module(member) for member in members]
+        with usercode.blamed():
+            kind = StackedBlock if self._is_flat(members[0]) else LoneBlock
+            block = kind(members, modules, self._task)
+            for index, state in enumerate(states):
+                if state:
+                    block.load(index, state)
+        return block
+
+    def weights(self, member: Member, state: State) -> dict[str, Any]:
+        block = self.build([member], [state])
+        assert isinstance(block, StackedBlock | LoneBlock)
+        state_dict = {
+            name: value.cpu().clone() if isinstance(value, torch.Tensor) else value
+            for name, value in block.modules[0].state_dict().items()
+        }
+        layout = {} if self._build else mlp.layout(member.params, self._task)
+        return {"state_dict": state_dict} | layout | self._task.usage()
+
+    def _is_flat(self, member: Member) -> bool:
+        return self._shape(member).flat and with_defaults(member.params)["optimizer"] in OPTIMIZERS
+
+    def _structure(self, params: Params) -> str:
+        """The values that a module is built from. It may read one of the optimizer's names for a use of its own."""
+        apart = self._ours - self._read
+        return identity({name: value for name, value in params.items() if name not in apart})
+
+    def _module(self, member: Member) -> nn.Module:
+        splits = self._task.splits
+        if not self._build:
+            return mlp.as_module(member, self._task).to(self._task.device)
+        context = {
+            "inputs": splits.inputs,
+            "input_shape": splits.train.x.shape[1:],
+            "outputs": splits.outputs,
+            "classes": splits.classes,
+        }
+        with Streams(self._task.device, member.seed), usercode.blamed(member.id):
+            params = usercode.Watched(member.params, self._read)
+            module = self._build(params, context) if _takes_two(self._build) else self._build(params)
+            if not isinstance(module, nn.Module):
+                raise TypeError(f"build should return an nn.Module, not {type(module).__name__}")
+            module.to(self._task.device)
+            if any(nn.parameter.is_lazy(weights) for weights in module.parameters()):
+                with torch.no_grad():
+                    module.eval()(self._sample().x)
+            return module.train()
+
+    def _sample(self) -> Any:
+        return next(self._task.feed.chunks("train", 4))
+
+    def _shape(self, member: Member) -> _Shape:
+        if self._structure(member.params) not in self._shapes:
+            try:
+                shape = self._examine(member)
+            except usercode.UserError:
+                return _Shape()  # It fails again, alone, when it is built to train.
+            self._shapes[self._structure(member.params)] = shape
+        return self._shapes[self._structure(member.params)]
+
+    def _examine(self, member: Member) -> _Shape:
+        module = self._module(member)
+        weights = list(trainable(module).values())
+        count = sum(one.numel() for one in weights)
+        size = sum(one.numel() * one.element_size() for one in (*module.parameters(), *module.buffers()))
+        parts = list(module.modules())
+        special = any(isinstance(part, nn.RNNBase) or getattr(part, "sparse", False) for part in parts)
+        flat = (
+            0 < count <= FLAT_WEIGHTS
+            and not special
+            and all(one.dtype == torch.float32 and one.is_contiguous() for one in weights)
+        )
+        # Stacked convolutions become grouped ones, which on a CPU are slower than taking turns.
+        convolves = any(isinstance(part, nn.modules.conv._ConvNd) for part in parts)
+        pays = self._task.device.type != "cpu" or (count <= STACKED_WEIGHTS and not convolves)
+        sample = self._sample()
+        with Streams(self._task.device, 0), usercode.blamed():
+            before = _private_state(module)
+            with torch.no_grad():
+                module(sample.x)  # It may read hyperparameters only now.
+            stacks = flat and pays and before == _private_state(module) and self._maps(member, sample)
+        return _Shape(count, size, flat, stacks)
+
+    def _maps(self, member: Member, sample: Any) -> bool:
+        """Whether `vmap` can run it. One module stands in for all, so it must hold nothing but weights and buffers."""
+        modules = [self._module(member) for _ in range(2)]
+        loose = any(
+            isinstance(value, torch.Tensor | np.ndarray)
+            for part in modules[0].modules()
+            for value in vars(part).values()
+        )
+        if loose or any(name.endswith("_extra_state") for name in modules[0].state_dict()):
+            return False
+        plain = Member(member.id, {}, member.seed, member.data_seed)
+        try:
+            block = StackedBlock([plain, plain], modules, self._task, mapped_from=2)
+            block.backpropagate(sample)
+            for module in modules:
+                module.eval()
+            block.outputs(sample.x)
+        except Exception:
+            return False
+        return True
+
+
+def _takes_two(function: Callable[..., Any]) -> bool:
+    parameters = list(inspect.signature(function).parameters.values())
+    return (
+        len(parameters) > 1
+        and (parameters[1].name == "context" or parameters[1].default is inspect.Parameter.empty)
+        and parameters[1].kind is parameters[1].POSITIONAL_OR_KEYWORD
+    )
+
+
+def _private_state(module: nn.Module) -> list[Any]:
+    """What a forward pass must leave as it is, for one module to stand in for many."""
+    plain = [value for part in module.modules() for value in vars(part).values() if isinstance(value, int | float)]
+    return [plain, [id(buffer) for buffer in module.buffers()], random.getstate(), np.random.get_state()[2]]  # type: ignore[index]

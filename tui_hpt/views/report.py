@@ -1,0 +1,121 @@
+"""One self-contained HTML page with a run's tables and charts. It has no scripts, and loads nothing."""
+
+import contextlib
+from html import escape
+
+from tui_hpt.config.loading import to_toml
+from tui_hpt.errors import InputError
+from tui_hpt.journal.runs import Run
+from tui_hpt.journal.view import RunView
+from tui_hpt.text import plain
+from tui_hpt.views import summary
+from tui_hpt.views.axes import Lens, frame
+from tui_hpt.views.parts import Cell, Chart, Focus, Styled, Table, method_view, text_of
+
+MOST_ROWS = 200
+_WIDTH, _HEIGHT, _LEFT, _BELOW = 440, 220, 64, 40
+_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b07d00", "#3a9bd5", "#7b3294")
+_WORDS = {
+    "dim": "#888",
+    "good": "#00875f",
+    "bad": "#d22",
+    "shade0": "#00875f",
+    "shade1": "#0072b2",
+    "shade2": "#b07d00",
+    "shade3": "#888",
+}
+_STYLE = """
+:root { color-scheme: light dark }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
+h2 { font-size: 1.05rem; margin: 1.6rem 0 .4rem } p { margin: .25rem 0; white-space: pre-wrap }
+.scroll { max-height: 28rem; overflow: auto } figure { display: inline-block; margin: 0 1rem 0 0 }
+table { border-collapse: collapse; font: 13px/1.5 ui-monospace, monospace }
+td, th { padding: 0 .6em; text-align: right; white-space: pre } .left { text-align: left }
+svg { max-width: 100%; font-size: 11px } svg text { fill: currentColor }
+"""
+
+
+def page(run: Run, view: RunView) -> str:
+    from tui_hpt.analysis.importance import Importance
+    from tui_hpt.views import importance
+
+    parts, title = method_view(view), _text(f"{view.created.name or view.created.title} ({run.id})")
+    lines = [summary.progress(view, None), summary.ending(view) or "", *summary.findings(view), *summary.notes(view)]
+    tables = [table(view, Focus()) for table in parts.tables]
+    headings = [[column.name for column in table.columns] for table in tables]
+    tables += [table for table in parts.printed(view) if [column.name for column in table.columns] not in headings]
+    body = [f"<h1>{title}</h1>", *(f"<p>{_text(line)}</p>" for line in lines if line)]
+    body += [_chart(chart(view, Focus())) for chart in parts.charts] + [_table(table) for table in tables]
+    with contextlib.suppress(InputError):  # Not every run has trials enough.
+        found = Importance(importance.study_of(view))
+        body += [_table(importance.bars(found)), *(f"<p>{_cell(line)}</p>" for line in importance.sentences(found))]
+        body += [_chart(importance.dependence(found, factor)) for factor in found.ranked()[:6]]
+    body.append(f"<h2>Preset</h2><pre>{_text(to_toml(view.preset))}</pre>")
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title>'
+    return (
+        f'<!doctype html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head><body>\n'
+        + "\n".join(body)
+        + "\n</body></html>\n"
+    )
+
+
+def _text(text: str) -> str:
+    return escape(plain(text, multiline=True))
+
+
+def _colour(tone: str | int) -> str:
+    return _PALETTE[tone % len(_PALETTE)] if isinstance(tone, int) else _WORDS.get(tone, "currentColor")
+
+
+def _cell(cell: Cell) -> str:
+    return (
+        _text(cell)
+        if isinstance(cell, str)
+        else f'<span style="color:{_colour(cell.tone)}">{_text(text_of(cell))}</span>'
+    )
+
+
+def _table(table: Table) -> str:
+    def line(tag: str, cells: list[Cell]) -> str:
+        sides = (' class="left"' * column.left for column in table.columns)
+        return (
+            "<tr>"
+            + "".join(f"<{tag}{side}>{_cell(cell)}</{tag}>" for cell, side in zip(cells, sides, strict=True))
+            + "</tr>"
+        )
+
+    shown = range(min(MOST_ROWS, len(table.rows)))
+    rows = [line("td", [column.cell(table.rows[at]) for column in table.columns]) for at in shown]
+    heading = f"<h2>{_text(table.title)}{f', the first {MOST_ROWS}' * (len(table.rows) > MOST_ROWS)}</h2>"
+    names = line("th", [column.name for column in table.columns])
+    return heading + (
+        f'<div class="scroll"><table>{names}{"".join(rows)}</table></div>' if rows else f"<p>{_text(table.empty)}</p>"
+    )
+
+
+def _chart(chart: Chart) -> str:
+    if not (framed := frame(chart, Lens(), points=_WIDTH)):
+        return ""
+
+    def label(x: float, y: float, text: str, anchor: str = "middle") -> str:
+        return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{_text(text)}</text>'
+
+    shapes = [
+        f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="none" stroke="#888"/>',
+        label(_WIDTH / 2, _HEIGHT + 32, chart.x_label),
+    ]
+    shapes += [label(place * _WIDTH, _HEIGHT + 15, text) for place, text in framed.x.ticks(6)]
+    shapes += [label(-6, (1 - place) * _HEIGHT + 4, text, "end") for place, text in framed.y.ticks(6)]
+    for series in framed.series:
+        points = " ".join(f"{x * _WIDTH:.1f},{(1 - y) * _HEIGHT:.1f}" for x, y in zip(series.x, series.y, strict=True))
+        shapes.append(
+            f'<polyline points="{points}" fill="none" stroke="{_colour(series.tone)}" stroke-width="{0.7 if series.faint else 1.6}"/>'
+        )
+    for index, (place, text) in enumerate(framed.marks):
+        shapes.append(f'<path d="M{place * _WIDTH:.1f} 0v{_HEIGHT}" stroke="#888" stroke-dasharray="3"/>')
+        shapes.append(label(place * _WIDTH - 3, 14 + 13 * index, text, "end"))
+    legend = " &nbsp; ".join(_cell(Styled(series.label, series.tone)) for series in chart.series if series.label)
+    size = f'width="{_WIDTH + _LEFT + 24}" viewBox="{-_LEFT} -8 {_WIDTH + _LEFT + 24} {_HEIGHT + _BELOW + 8}"'
+    return (
+        f'<figure><h2>{_text(chart.title)}</h2><p>{legend}</p><svg role="img" {size}>{"".join(shapes)}</svg></figure>'
+    )
