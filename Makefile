@@ -19,7 +19,8 @@ lint: .venv/.dev
 check: lint test
 
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks
+	$(PIP) --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """Where our files live, and how they are written so that a crash leaves no half of one."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -27,6 +28,8 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         draft.write_bytes(content)
+        with contextlib.suppress(OSError):
+            shutil.copymode(path, draft)
         if durable:
             sync(draft)
         draft.replace(path)

@@ -15,6 +15,11 @@ def plain(text: str, *, multiline: bool = False) -> str:
     return text.translate(_CONTROLS_BUT_NEWLINE if multiline else _CONTROLS)
 
 
+def printable(text: str) -> str:
+    """For text that is edited: only tabs and line ends stay, and other control characters become TOML's escapes."""
+    return text.translate({code: f"\\u{code:04x}" for code in _CONTROLS if code not in (9, 10)})
+
+
 def number(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return MISSING

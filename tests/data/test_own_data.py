@@ -151,7 +151,8 @@ def test_penguins_with_only_a_source_and_a_target_and_their_model_without_our_pa
     cli("export", "latest", "model", "--out", "model.pt")
     best = summary(runs.find("latest"))["best"]
     assert best["valid"]["accuracy"] >= 0.95
-    without_us = "import runpy, sys; sys.modules['tui_hpt'] = None; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
+    without_us = "import runpy, sys; sys.modules['tui_hpt'] = None; del sys.argv[0]\n"
+    without_us += "runpy.run_path(sys.argv[0], run_name='__main__')"
     script = [sys.executable, "-c", without_us, ROOT / "examples" / "predict.py", "model.pt", table]
     guesses = np.array(subprocess.check_output(script, text=True).split())
     rows = torch.load("model.pt")["rows"]["test"].numpy()

@@ -66,7 +66,7 @@ def test_momentum_can_fall_to_exactly_zero_and_rise_again():
 
 
 def test_a_member_that_cannot_fit_is_refused_with_its_estimate():
-    with pytest.raises(InputError, match=r"needs about 6\d\.\d GB"):
+    with pytest.raises(InputError, match=r"needs about 85\.9 GB"):
         population([{"hidden": [65536, 65536]}])
 
 

@@ -1,6 +1,7 @@
 """Who descended from whom in a PBT run, and the schedule along a line of ancestors."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,3 +43,30 @@ def schedule(view: RunView, row: int) -> list[Stretch]:
             stretches.append(Stretch(member, start, end, params))
         start = end
     return stretches
+
+
+@dataclass
+class Branch:
+    """The rows that lead to one set of weights, from where they part from a line that is listed earlier."""
+
+    rows: list[int]
+    fork: int
+    """The last row that it shares with that line; -1 if it shares none."""
+    children: list["Branch"] = field(default_factory=list)
+
+
+def family_tree(view: RunView, ends: Iterable[int]) -> list[Branch]:
+    """The founders of the lines that lead to these rows. An earlier end keeps the trunk, and later ones fork off."""
+    owners: dict[int, Branch] = {}
+    founders: list[Branch] = []
+    for row in ends:
+        branch = Branch([], -1)
+        while row >= 0 and row not in owners:
+            owners[row] = branch
+            branch.rows.append(row)
+            row = view.earlier_rows[row]
+        if branch.rows:
+            branch.rows.reverse()
+            branch.fork = row
+            (owners[row].children if row >= 0 else founders).append(branch)
+    return founders

@@ -95,10 +95,11 @@ def presets(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None
 @app.command()
 def check(preset: PresetName, assignments: Assignments = None) -> None:
     """Validate a preset, without importing any of your code."""
-    from tui_hpt.config import library, loading
+    from tui_hpt.config import library, loading, sizing
 
     entry = library.find(preset)
-    output.write(f"{entry.path}: a valid {loading.load(entry.path, assignments or ()).method.name} preset")
+    loaded = loading.load(entry.path, assignments or ())
+    output.write(f"{entry.path}: a valid {loaded.method.name} preset\n{sizing.describe(loaded)}")
 
 
 @app.command()

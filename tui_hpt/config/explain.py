@@ -24,7 +24,7 @@ def explain(error: ErrorDetails) -> str:
             return "is missing"
         case "model_type" | "model_attributes_type" | "dict_type":
             return f"should be a table, not {_shown(value)}"
-    return f"{re.sub(r'^[A-Z][a-z]+ (?=should)', '', error['msg'])}, not {_shown(value)}"
+    return f"{re.sub(r'^[A-Z][a-z]+ (?=should)', '', error['msg'].partition(', unable to')[0])}, not {_shown(value)}"
 
 
 def problems(error: ValidationError, root: type[BaseModel]) -> Iterator[tuple[str, str]]:

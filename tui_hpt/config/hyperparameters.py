@@ -25,6 +25,9 @@ OPTIMIZERS: dict[str, Params] = {
 }
 """Each optimizer's settings, with torch's defaults."""
 
+SLOTS = {"sgd": 0, "momentum": 1, "nesterov": 1, "adagrad": 1, "rmsprop": 1, "adadelta": 2, "adam": 2, "adamw": 2}
+"""How many numbers of state each update rule keeps for a weight."""
+
 SCHEDULES = {
     "constant": (),
     "exponential": ("gamma",),
@@ -33,6 +36,8 @@ SCHEDULES = {
     "warmup-cosine": ("warmup", "lr_min"),
 }
 ARCHITECTURE = ("hidden", "width", "depth", "activation", "dropout", "init", "init_std")
+SWITCHES = ("optimizer", "schedule", "init", "momentum", "nesterov")
+"""The hyperparameters whose value can make another idle."""
 OPTIMIZER_SETTINGS = frozenset(name for settings in OPTIMIZERS.values() for name in settings)
 TUNABLE = OPTIMIZER_SETTINGS - {"nesterov"} | {"gamma", "lr_min"}
 """What can change while a member trains, beside the built-in MLP's `dropout`."""
@@ -125,6 +130,17 @@ def ignored_by(name: str, params: Mapping[str, Any], kind: Kind) -> str | None:
 
 def with_defaults(params: Mapping[str, Any]) -> Params:
     return DEFAULTS | OPTIMIZERS.get(params.get("optimizer", DEFAULTS["optimizer"]), {}) | dict(params)
+
+
+def rule_name(settings: Mapping[str, Any]) -> str:
+    """The optimizer's update rule, a key of `SLOTS` unless it is the user's own class."""
+    if settings["optimizer"] == "sgd" and settings["momentum"]:
+        return "nesterov" if settings["nesterov"] else "momentum"
+    return str(settings["optimizer"])
+
+
+def layer_widths(params: Mapping[str, Any], inputs: int, outputs: int) -> list[int]:
+    return [inputs, *params.get("hidden", DEFAULTS["hidden"]), outputs]
 
 
 def batch_rows(params: Mapping[str, Any], rows: int) -> int:

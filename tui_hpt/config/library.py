@@ -1,7 +1,9 @@
 """Find presets by name: the shipped ones, and the user's own."""
 
+import contextlib
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tui_hpt.config.loading import parse, read_text
@@ -18,11 +20,22 @@ SHIPPED = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.
 @dataclass(frozen=True)
 class Entry:
     path: Path
-    origin: str
+    origin: str = field(compare=False)
+    """shipped, yours, or file for any other."""
 
     @property
     def name(self) -> str:
         return self.path.stem
+
+    def sibling(self, name: str) -> "Entry":
+        """A free place for a preset of this name: in the same folder, so that relative paths keep their meaning."""
+        name = name.strip().removesuffix(".toml")
+        if name != file_name(name):
+            raise InputError(f"A preset's name is a file's name, of up to 100 characters. Try '{file_name(name)}'")
+        folder, origin = (self.path.parent, "file") if self.origin == "file" else (user_folder(), "yours")
+        if (path := folder / f"{name}.toml").exists():
+            raise InputError(f"{path} exists already")
+        return Entry(path, origin)
 
     def headline(self) -> tuple[str, str]:
         """The method and the description, read without checking the rest."""
@@ -37,6 +50,21 @@ class Entry:
 
 def user_folder() -> Path:
     return home() / "presets"
+
+
+def file_name(name: str) -> str:
+    return re.sub(r"[^\w .+,()-]", "-", name).lstrip(" .-")[:100] or "preset"
+
+
+def nearby() -> list[Entry]:
+    """The presets in the current folder. Other TOML files are told apart by their tables."""
+    found = []
+    with contextlib.suppress(OSError):
+        for path in sorted(filter(Path.is_file, Path.cwd().glob("*.toml")))[:200]:
+            with contextlib.suppress(InputError):
+                if re.search(r"(?m)^\s*\[(params|method|code)\]", read_text(path)):
+                    found.append(Entry(path, "file"))
+    return found
 
 
 def entries() -> list[Entry]:
@@ -56,7 +84,7 @@ def find(reference: str) -> Entry:
         return named[reference]
     for path in (reference, reference + ".toml"):
         if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112 (these never raise)
-            return Entry(Path(path), "file")
+            return Entry(Path(path).absolute(), "file")
     if reference.endswith(".toml") or os.sep in reference:
         raise InputError(f"{reference}: no such file")
     raise InputError(f"No preset is called '{reference}'. {suggest(reference, named)}")

@@ -4,7 +4,7 @@ import copy
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -89,9 +89,9 @@ def read_value(text: str) -> Any:
     return value if isinstance(value, str | int | float | list | dict) else text.strip()
 
 
-def assign(table: Any, key: str, value: Any) -> None:
-    """Set a dotted key in a table or a tomlkit document; `None` removes it."""
-    *parents, last = key.split(".")
+def assign(table: Any, path: Sequence[str], value: Any) -> None:
+    """Set a place in a table or a tomlkit document; `None` removes it."""
+    key, (*parents, last) = ".".join(path), path
     if len(parents) > MAX_NESTING:
         raise _too_deep("--set")
     try:
@@ -135,11 +135,25 @@ def to_toml(preset: Preset) -> str:
     return tomlkit.dumps({name: value for name, value in table.items() if value != {}})
 
 
-def _split(assignment: str) -> tuple[str, Any]:
+def as_typed(value: Any) -> str:
+    """The text that `read_value` turns into this value."""
+    return value if isinstance(value, str) and value and read_value(value) == value else inline(value).as_string()
+
+
+def inline(value: Any) -> Any:
+    """A value as a TOML item on one line."""
+    import tomlkit
+
+    holder = tomlkit.array()
+    holder.append(value)
+    return holder.item(0)
+
+
+def _split(assignment: str) -> tuple[list[str], Any]:
     key, equals, text = assignment.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {assignment}: write KEY=VALUE, such as train.steps=2000")
-    return key.strip(), read_value(text) if text.strip() else None
+    return key.strip().split("."), read_value(text) if text.strip() else None
 
 
 def _anchor(table: Table, folder: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import Field
@@ -14,6 +15,9 @@ from tui_hpt.errors import suggest
 
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
+
+Ticks = Callable[[int | str], int]
+_PATIENCE = ("train.patience", "train.min_delta")
 
 
 class MethodConfig(Section):
@@ -39,6 +43,15 @@ class MethodConfig(Section):
         """The hyperparameters that differ between members or over time."""
         return list(preset.space.priors)
 
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        """How many members a run has."""
+        return 1
+
+    @classmethod
+    def unused(cls, table: Mapping[str, Any]) -> Collection[str]:
+        """The keys that make no difference with this table, which has not been checked. The editor hides them."""
+        return ()
+
 
 class Search(MethodConfig):
     steering: ClassVar[tuple[str, ...]] = ("budget", "retune", "drop")
@@ -61,6 +74,9 @@ class Search(MethodConfig):
                 except ValueError as error:
                     raise Refusal(key, str(error)) from None
         self.check_size(space)
+
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        return self.population
 
     def check_size(self, space: Space) -> None:
         # Without any prior, the members are repeats from different first weights.
@@ -114,6 +130,13 @@ class PbtConfig(Search):
                 reason = "cannot change while a member trains" if name in preset.space.priors else "has no prior"
                 raise Refusal(f"method.noise.{name}", f"{reason}. {suggest(name, perturbed)}")
 
+    @classmethod
+    def unused(cls, table: Mapping[str, Any]) -> Collection[str]:
+        exploit, explore = (table.get(key, cls.model_fields[key].default) for key in ("exploit", "explore"))
+        used = {"confidence": exploit == "welch", "window": exploit == "welch", "fraction": exploit == "truncation"}
+        used |= {"noise": explore == "noise", "noise_share": explore == "noise", "factors": explore == "multiply"}
+        return [f"method.{key}" for key, matters in (used | {"resample": explore != "resample"}).items() if not matters]
+
 
 class HalvingConfig(Search):
     """Successive halving: train all, stop the worse part, go on with the rest."""
@@ -132,6 +155,10 @@ class HalvingConfig(Search):
             raise Refusal("method.population", "halving needs at least 2 members")
         super().check(preset)
         _refuse_patience(preset, "halving stops members by rank")
+
+    @classmethod
+    def unused(cls, table: Mapping[str, Any]) -> Collection[str]:
+        return _PATIENCE
 
     def lengths(self) -> dict[str, int | str | None]:
         return {"rung": self.rung}
@@ -158,6 +185,14 @@ class HyperbandConfig(MethodConfig):
 
     def lengths(self) -> dict[str, int | str | None]:
         return {"rung": self.rung}
+
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        lengths = ticks(preset.train.budget or 1), ticks(self.rung or preset.train.interval)
+        return sum(members for members, _ in self.brackets(*lengths, preset.space))
+
+    @classmethod
+    def unused(cls, table: Mapping[str, Any]) -> Collection[str]:
+        return _PATIENCE
 
     def brackets(self, longest: float, shortest: float, space: Space) -> list[tuple[int, int]]:
         """Each bracket's members and cuts, by integer arithmetic: log(243) / log(3) is below 5 in floats."""
@@ -238,6 +273,13 @@ class LrFindConfig(MethodConfig):
     def varied(self, preset: Preset) -> list[str]:
         return ["lr"]
 
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        return self.seeds
+
+    @classmethod
+    def unused(cls, table: Mapping[str, Any]) -> Collection[str]:
+        return (*_PATIENCE, "train.eval_every", "train.eval_train", "params.lr", "params.schedule")
+
 
 class Variant(Section):
     label: str = Field(min_length=1, max_length=200)
@@ -287,6 +329,9 @@ class CompareConfig(MethodConfig):
         cells = sum(math.prod(prior.size for prior in space.priors.values()) for space in spaces)
         if cells * self.seeds > MAX_MEMBERS:
             raise Refusal("method.seeds", f"the grid is over the limit of {MAX_MEMBERS:,} trainings")
+
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        return len(self.cells(preset)) * self.seeds
 
     def cells(self, preset: Preset) -> list[tuple[str, Params, Params]]:
         """Each cell's variant label, its choices, and all its hyperparameters."""

@@ -11,15 +11,12 @@ from pydantic import ValidationError
 
 from tui_hpt.config.base import Refusal, require_plain
 from tui_hpt.config.explain import explain
-from tui_hpt.config.hyperparameters import DEFAULTS, Hyperparameters, Kind, Params, ignored_by, known_names
+from tui_hpt.config.hyperparameters import DEFAULTS, SWITCHES, Hyperparameters, Kind, Params, ignored_by, known_names
 from tui_hpt.config.priors import Prior, is_prior, parse_prior, unquote
 from tui_hpt.errors import suggest
 
 _LISTED = 20_000
 """A finite space up to this size is listed whole; in a larger one, repeats are drawn again."""
-
-_SWITCHES = ("optimizer", "schedule", "init", "momentum", "nesterov")
-"""The hyperparameters whose value can make another idle."""
 
 
 class Space:
@@ -94,7 +91,7 @@ class Space:
         """The setting that makes a hyperparameter idle in every configuration, if there is one."""
         switches = {
             switch: self.priors[switch].options or [self.priors[switch].high]
-            for switch in _SWITCHES
+            for switch in SWITCHES
             if switch in self.priors and switch in self._known
         }
         for values in itertools.product(*switches.values()):

@@ -2,24 +2,33 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from textual.app import App
+from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.filter import LineFilter
+from textual.markup import escape
 from textual.message import Message
 from textual.screen import Screen
 
+from tui_hpt.config import library
+from tui_hpt.config.draft import Draft
 from tui_hpt.config.library import Entry
 from tui_hpt.config.preset import Preset
 from tui_hpt.console.host import Host, Job
+from tui_hpt.console.looks import Looks
 from tui_hpt.console.screens.base import TABS
 from tui_hpt.console.screens.dialogs import Choose, Tell, attempt
 from tui_hpt.console.screens.presets import PresetsPage
 from tui_hpt.console.tones import AsciiOnly
+from tui_hpt.console.widgets.lines import Lines
 from tui_hpt.journal import runs
 from tui_hpt.journal.claim import is_live
+from tui_hpt.journal.events import Origin
 from tui_hpt.journal.runs import Run
-from tui_hpt.text import counted
+from tui_hpt.text import counted, plain
 from tui_hpt.views.parts import Cell, Styled
 
 KEEP, STOP = "keep", "stop"
@@ -38,20 +47,48 @@ class Console(App[str]):
     BINDINGS = [
         *(Binding(str(key), f"tab('{name}')", f"Go to {name}", show=False) for key, name in enumerate(TABS, 1)),
         Binding("question_mark", "help", "help"),
+        Binding("A", "ascii", "ASCII mode on or off", show=False),
         Binding("q", "quit", "quit"),
         Binding("ctrl+c", "quit", "Quit", show=False, priority=True),
     ]
 
     def __init__(self, host: Host, preset: Entry | None = None, run: Run | None = None) -> None:
         super().__init__()
-        self.host, self._preset, self.watched = host, preset, run
+        self.host, self.named, self.watched = host, preset, run
+        self.chosen = preset or library.find(library.DEFAULT)
+        """The preset that the list's cursor is on."""
         self.animation_level = "none"
-        self.ascii_only = False
+        self.looks = Looks.load()
         self._ascii_filter = AsciiOnly()
 
     def on_mount(self) -> None:
-        self.theme = "ansi-dark"
+        self.theme = self.looks.theme if self.looks.theme in self.available_themes else Looks().theme
+        self.theme_changed_signal.subscribe(self, self._remember_theme)
         self.push_screen(self._page("Run" if self.watched else "Presets"))
+
+    def _remember_theme(self, _: object) -> None:
+        if self.theme != self.looks.theme:
+            self.looks.theme = self.theme
+            self.looks.save()
+            self._redraw()
+
+    @property
+    def ascii_only(self) -> bool:
+        return self.looks.ascii
+
+    def action_ascii(self) -> None:
+        self.looks.ascii = not self.looks.ascii
+        self.looks.save()
+        self._redraw()
+
+    def _redraw(self) -> None:
+        for screen in self.screen_stack:
+            for widget in screen.query("*"):
+                widget.notify_style_update()
+                widget.redraw() if isinstance(widget, Lines) else widget.refresh()
+
+    def tell(self, message: str) -> None:
+        self.notify(plain(message, multiline=True), markup=False)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *[self._ascii_filter] * self.ascii_only]
@@ -62,11 +99,15 @@ class Console(App[str]):
             from tui_hpt.console.screens.run import RunPage
 
             return RunPage(self.watched)
+        if tab == "Devices":
+            from tui_hpt.console.screens.devices import DevicesPage
+
+            return DevicesPage()
         if tab in ("Run", "Runs"):
             from tui_hpt.console.screens.runs import RunsPage
 
             return RunsPage()
-        return PresetsPage(self._preset)
+        return PresetsPage()
 
     def action_tab(self, tab: str) -> None:
         if not (type(self.screen).__dict__.get("TAB") == tab and len(self.screen_stack) == 2):
@@ -76,8 +117,6 @@ class Console(App[str]):
         """Put a screen in the place of all that are open."""
         while len(self.screen_stack) > 2:
             self.pop_screen()
-        if isinstance(self.screen, PresetsPage):
-            self._preset = self.screen.table.current or self._preset
         self.switch_screen(page)
 
     def attach(self, run: Run) -> None:
@@ -88,8 +127,23 @@ class Console(App[str]):
             self.watched = before
             raise
 
-    def start(self, preset: Preset, title: str) -> None:
-        self._follow(self.host.start(preset, title))
+    def edit(self, draft: Draft) -> None:
+        from tui_hpt.console.screens.editor import EditorPage
+
+        self.push_screen(EditorPage(draft))
+
+    def start(self, preset: Preset, title: str, origin: Origin | None = None) -> None:
+        elsewhere = self.host.busy
+        self._follow(self.host.start(preset, title, origin=origin))
+        if elsewhere:
+            self.tell("Another run has the worker thread, so this one is in the background")
+
+    def start_draft(self, draft: Draft) -> None:
+        from tui_hpt.views.importance import origin
+
+        preset, parent = draft.preset(), Run(Path(draft.parent)) if draft.parent else None
+        known = parent and parent.journal.exists()
+        self.start(preset, draft.entry.name, origin(parent, parent.read().view, preset) if parent and known else None)
 
     def resume(self, run: Run, assignments: Iterable[str] = ()) -> None:
         self._follow(self.host.resume(run, assignments))
@@ -124,15 +178,28 @@ class Console(App[str]):
         self.push_screen(Choose(_QUIT, options))
         return None
 
+    def _acts(self, screen: Screen[Any]) -> dict[str, tuple[list[str], Any]]:
+        """What can be done now, with its keys and a call that does it. Both the help and the palette list these."""
+        acts: dict[str, tuple[list[str], Any]] = {}
+        bindings = sorted(screen.active_bindings.values(), key=lambda one: not one.binding.show)
+        for node, binding, enabled, _ in sorted(bindings, key=lambda one: one.node is not screen):
+            if enabled and (words := binding.tooltip or binding.description) and binding.action != "screen.copy_text":
+                act = partial(self.run_action, binding.action, node)
+                acts.setdefault(words[0].upper() + words[1:], ([], act))[0].append(self.get_key_display(binding))
+        return acts
+
     def action_help(self) -> None:
-        keys: dict[str, list[str]] = {}
-        for _, binding, enabled, _ in self.screen.active_bindings.values():
-            if enabled and binding.description:
-                keys.setdefault(binding.description[0].upper() + binding.description[1:], []).append(
-                    self.get_key_display(binding)
-                )
-        lines = [f"{' '.join(dict.fromkeys(shown)):>12}  {what}" for what, shown in keys.items()]
+        acts = self._acts(self.screen)
+        lines = [f"{' '.join(dict.fromkeys(keys)):>12}  {what}" for what, (keys, _) in acts.items()]
         self.push_screen(Tell("Keys that work here", lines))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        yield SystemCommand(
+            "Theme", "Choose the colours; ansi-dark and ansi-light use your terminal's", self.search_themes
+        )
+        for what, (keys, act) in self._acts(screen).items():
+            if "palette" not in what.lower():
+                yield SystemCommand(what, "Key: " + escape(keys[0]), act)
 
 
 _QUIT = "A run is live. What should become of it?"

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from typing import Protocol
 
 from tui_hpt.config.preset import Preset
+from tui_hpt.journal.events import Origin
 from tui_hpt.journal.runs import Run
 
 
@@ -19,6 +20,6 @@ class Host(Protocol):
     @property
     def busy(self) -> Job | None: ...
 
-    def start(self, preset: Preset, title: str) -> Job: ...
+    def start(self, preset: Preset, title: str, *, origin: Origin | None = None) -> Job: ...
 
     def resume(self, run: Run, assignments: Iterable[str] = ()) -> Job: ...

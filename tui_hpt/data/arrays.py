@@ -70,7 +70,8 @@ def _split(name: str, given: Any) -> Split:
         x, y = map(_array, given)
         if not x.ndim or not y.ndim or len(x) != len(y) or not len(y) or x.dtype.kind not in "biuf":
             raise InputError(
-                f"data.source: {name} has inputs {x.dtype}{list(x.shape)} and targets {list(y.shape)}. They should be numbers, with a row each"
+                f"data.source: {name} has inputs {x.dtype}{list(x.shape)} and targets {list(y.shape)}. They should "
+                "be numbers, with a row each"
             )
         if not np.isfinite(x).all() or (y.dtype.kind == "f" and not np.isfinite(y).all()):
             raise InputError(f"data.source: {name} holds NaN or infinity. Fill those in, or use a table, where we do")

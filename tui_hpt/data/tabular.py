@@ -162,7 +162,8 @@ def _target(tables: _Tables, names: list[str], data: Data) -> tuple[NDArray[np.f
     values = np.unique(first.values[known])
     if len(columns) > 1 or len(values) > min(MOST_CLASSES, max(20, known.sum() // 2)):
         raise InputError(
-            f"data.target: classes come from one column whose values repeat, and '{first.name}' has {len(values):,} in {known.sum():,} rows"
+            f"data.target: classes come from one column whose values repeat, and '{first.name}' has {len(values):,} "
+            f"in {known.sum():,} rows"
         )
     numbers = [int(value) if value.is_integer() else value for value in values.tolist()]
     classes: list[Any] = first.labels or numbers
@@ -188,7 +189,8 @@ def _cut(
         if (data.split == "time" and by.kind == "label") or np.isnan(keys).any():
             needs = "a date or a number" if data.split == "time" else "a group"
             raise InputError(
-                f"data.split_by: '{by.name}' should hold {needs} in every row. For dates of an unusual form, set data.date_format"
+                f"data.split_by: '{by.name}' should hold {needs} in every row. For dates of an unusual form, set "
+                "data.date_format"
             )
         _, unit, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         wanted = 1 + sum(map(bool, shares))
@@ -269,10 +271,10 @@ def _told(plans: list[dict[str, Any]], apart: dict[str, str]) -> list[str]:
         return form.format(plan["missing"]) if plan["missing"] else ""
 
     numbers = [plan["name"] + gaps(plan, " ({:,} filled with the median)") for plan in plans if "fill" in plan]
-    labels = [
-        f"{plan['name']} ({'the commonest ' * (len(plan['categories']) == MOST_CATEGORIES)}{len(plan['categories'])}{gaps(plan, '; {:,} missing')})"
-        for plan in plans
-        if "categories" in plan
-    ]
+
+    def count(plan: dict[str, Any]) -> str:
+        return "the commonest " * (len(plan["categories"]) == MOST_CATEGORIES) + str(len(plan["categories"]))
+
+    labels = [f"{plan['name']} ({count(plan)}{gaps(plan, '; {:,} missing')})" for plan in plans if "categories" in plan]
     left = [f"{name} ({why})" for name, why in apart.items()]
     return listed("Numbers", numbers) + listed("Categories, one input for each", labels) + listed("Left out", left)

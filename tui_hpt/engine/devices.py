@@ -9,21 +9,29 @@ import psutil
 import torch
 
 from tui_hpt.errors import InputError
+from tui_hpt.machine import least_used
 
 MOST_THREADS = 16
 """The default takes no more: stacked steps are too short to share out further, and the server is shared."""
 
 
+def resolve(name: str) -> tuple[str, list[str]]:
+    """What `auto` stands for here and now, and a note that says which GPU that is."""
+    if name != "auto":
+        return name, []
+    if not (cards := torch.cuda.device_count()):
+        return "mps" if torch.backends.mps.is_available() else "cpu", []
+    index, why = least_used([str(torch.cuda.get_device_properties(card).uuid) for card in range(cards)])
+    return f"cuda:{index}", [f"Took cuda:{index}, {why}"]
+
+
 def choose(name: str) -> torch.device:
-    """The device that a preset asks for. One that is absent is an error, never a quiet run on the CPU."""
-    cards = torch.cuda.device_count() if name == "auto" or name.startswith("cuda") else 0
-    if name == "auto":
-        name = "cuda" if cards else "mps" if torch.backends.mps.is_available() else "cpu"
+    """A device that is absent is an error, never a quiet run on the CPU."""
     device = torch.device(name)
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise InputError("device: 'mps' was asked for, but this machine has no Apple GPU that torch can use")
     if device.type == "cuda":
-        if (device.index or 0) >= cards:
+        if (device.index or 0) >= (cards := torch.cuda.device_count()):
             found = f"torch sees {cards or 'no'} CUDA GPU{'s' * (cards > 1)} here"
             why = f" (torch {torch.__version__} is built without CUDA)" * (torch.version.cuda is None)
             raise InputError(f"device: '{name}' was asked for, but {found}{why}")

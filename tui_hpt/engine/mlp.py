@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from tui_hpt.config.hyperparameters import DEFAULTS, Params, batch_rows, with_defaults
+from tui_hpt.config.hyperparameters import DEFAULTS, Params, batch_rows, layer_widths, rule_name, with_defaults
+from tui_hpt.config.sizing import mlp_bytes
 from tui_hpt.engine.block import Blueprint
-from tui_hpt.engine.mlp_block import MlpBlock, layer_widths
-from tui_hpt.engine.optimizers import RULES, rule_name
+from tui_hpt.engine.mlp_block import MlpBlock
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
 
@@ -33,16 +33,10 @@ class MlpBlueprint(Blueprint):
         return CPU_BLOCK_BYTES // self.bytes(member) if self._task.device.type == "cpu" else 4096
 
     def bytes(self, member: Member) -> int:
-        settings = with_defaults(member.params)
-        rule = RULES[rule_name(settings)]
-        working = 0 if rule is RULES["sgd"] else 1 + rule.spares
-        activations = 2 * sum(layer_widths(settings, self._task.splits)[1:]) * batch_rows(settings, self._task.rows)
-        return self.stored_bytes(member) * (1 + rule.slots + working) // (1 + rule.slots) + 4 * activations
+        return mlp_bytes(member.params, self._task.rows, *self._task.ends)[1]
 
     def stored_bytes(self, member: Member) -> int:
-        settings = with_defaults(member.params)
-        weights = sum((before + 1) * after for before, after in pairwise(layer_widths(settings, self._task.splits)))
-        return 4 * weights * (1 + RULES[rule_name(settings)].slots)
+        return mlp_bytes(member.params, self._task.rows, *self._task.ends)[0]
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> MlpBlock:
         block = MlpBlock(members, self._task)
@@ -57,12 +51,12 @@ class MlpBlueprint(Blueprint):
 
 def layout(params: Params, task: Task) -> dict[str, Any]:
     """What it takes to build the `nn.Sequential(Linear, activation, Linear, …)` that exported weights fit."""
-    return {"widths": layer_widths(params, task.splits), "activation": with_defaults(params)["activation"]}
+    return {"widths": layer_widths(params, *task.ends), "activation": with_defaults(params)["activation"]}
 
 
 def as_module(member: Member, task: Task) -> nn.Module:
     """The same net from the same first weights, for a lazy Dataset or the user's own loss or optimizer."""
-    widths, settings = layer_widths(member.params, task.splits), with_defaults(member.params)
+    widths, settings = layer_widths(member.params, *task.ends), with_defaults(member.params)
     activation = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}[settings["activation"]]
     layers: list[nn.Module] = []
     for before, after in pairwise(widths):

@@ -12,12 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tui_hpt.config.hyperparameters import DEFAULTS, Params, with_defaults
-from tui_hpt.data.splits import Splits
+from tui_hpt.config.hyperparameters import layer_widths, rule_name, with_defaults
 from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics
 from tui_hpt.engine.kernels import fast_products
-from tui_hpt.engine.optimizers import rule_name
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.stack import Stack
 from tui_hpt.engine.task import Task
@@ -25,10 +23,6 @@ from tui_hpt.engine.task import Task
 _aten = torch.ops.aten
 _EVALUATION_VALUES = {"cpu": 2**19, "other": 2**26}
 """Activations in the widest layer for a chunk of an evaluation: the cache's worth on a CPU."""
-
-
-def layer_widths(params: Params, splits: Splits) -> list[int]:
-    return [splits.inputs, *(DEFAULTS | params)["hidden"], splits.outputs]
 
 
 def _multiply(left: Tensor, right: Tensor, out: Tensor, keep: int = 0) -> Tensor:
@@ -46,7 +40,7 @@ class MlpBlock(Block):
     def __init__(self, members: list[Member], task: Task) -> None:
         self.members, self._task = members, task
         settings = with_defaults(members[0].params)
-        self.widths = layer_widths(settings, task.splits)
+        self.widths = layer_widths(settings, *task.ends)
         self._activation = settings["activation"]
         self._shapes = [(after, before) for before, after in pairwise(self.widths)]
         # Plain SGD folds its rate into the output error, and adds each layer's product straight to the weights.

@@ -11,14 +11,22 @@ import torch
 from torch import nn
 
 from tui_hpt import usercode
-from tui_hpt.config.hyperparameters import ARCHITECTURE, OPTIMIZERS, Params, batch_rows, known_names, with_defaults
+from tui_hpt.config.hyperparameters import (
+    ARCHITECTURE,
+    OPTIMIZERS,
+    SLOTS,
+    Params,
+    batch_rows,
+    known_names,
+    rule_name,
+    with_defaults,
+)
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.data.streams import Streams
 from tui_hpt.engine import mlp
 from tui_hpt.engine.block import Block, Blueprint, refuse_unread
 from tui_hpt.engine.module_block import LoneBlock, StackedBlock, trainable
-from tui_hpt.engine.optimizers import RULES, rule_name
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
 
@@ -60,8 +68,8 @@ class ModuleBlueprint(Blueprint):
         return self.stored_bytes(member) + 8 * self._shape(member).weights
 
     def stored_bytes(self, member: Member) -> int:
-        rule, shape = RULES.get(rule_name(with_defaults(member.params))), self._shape(member)
-        return shape.bytes + 4 * shape.weights * (rule.slots if rule else 2)
+        shape = self._shape(member)
+        return shape.bytes + 4 * shape.weights * SLOTS.get(rule_name(with_defaults(member.params)), 2)
 
     def check(self, members: Sequence[Member]) -> None:
         if self._build and all(self._shape(member).weights for member in members):

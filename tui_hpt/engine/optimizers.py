@@ -19,8 +19,6 @@ Settings = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Rule:
-    slots: int
-    """How many tensors of state there are for each weight."""
     coefficients: Callable[[Settings], list[Any]]
     update: Callable[..., None]
     spares: int = 0
@@ -90,18 +88,12 @@ def _adam_coefficients(s: Settings) -> list[Any]:
 
 
 RULES = {
-    "sgd": Rule(0, lambda s: [-s["lr"]], _sgd),
-    "momentum": Rule(1, lambda s: [-s["lr"], s["momentum"]], _momentum),
-    "nesterov": Rule(1, lambda s: [-s["lr"], s["momentum"]], _nesterov),
-    "adagrad": Rule(1, lambda s: [-s["lr"], s["eps"]], _adagrad, spares=1),
-    "rmsprop": Rule(1, lambda s: [-s["lr"], s["eps"], 1 - s["alpha"]], _rmsprop, spares=1),
-    "adadelta": Rule(2, lambda s: [-s["lr"], s["eps"], 1 - s["rho"]], _adadelta, spares=2),
-    "adam": Rule(2, _adam_coefficients, _adam),
-    "adamw": Rule(2, _adam_coefficients, _adam),
+    "sgd": Rule(lambda s: [-s["lr"]], _sgd),
+    "momentum": Rule(lambda s: [-s["lr"], s["momentum"]], _momentum),
+    "nesterov": Rule(lambda s: [-s["lr"], s["momentum"]], _nesterov),
+    "adagrad": Rule(lambda s: [-s["lr"], s["eps"]], _adagrad, spares=1),
+    "rmsprop": Rule(lambda s: [-s["lr"], s["eps"], 1 - s["alpha"]], _rmsprop, spares=1),
+    "adadelta": Rule(lambda s: [-s["lr"], s["eps"], 1 - s["rho"]], _adadelta, spares=2),
+    "adam": Rule(_adam_coefficients, _adam),
+    "adamw": Rule(_adam_coefficients, _adam),
 }
-
-
-def rule_name(settings: Mapping[str, Any]) -> str:
-    if settings["optimizer"] == "sgd" and settings["momentum"]:
-        return "nesterov" if settings["nesterov"] else "momentum"
-    return str(settings["optimizer"])

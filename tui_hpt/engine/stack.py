@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tui_hpt.config.hyperparameters import OPTIMIZERS, Params, with_defaults
+from tui_hpt.config.hyperparameters import OPTIMIZERS, SLOTS, Params, rule_name, with_defaults
 from tui_hpt.engine import schedules
-from tui_hpt.engine.optimizers import RULES, rule_name
+from tui_hpt.engine.optimizers import RULES
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
 
@@ -26,7 +26,7 @@ class Stack:
         self.rule = RULES[self.name]
         count, total = len(members), sum(sizes)
         # Weights first, then the optimizer's slots.
-        self._buffer = torch.zeros(1 + self.rule.slots, count * total, device=task.device)
+        self._buffer = torch.zeros(1 + SLOTS[self.name], count * total, device=task.device)
         self.weights = self.parts(self._buffer[0])
         self._stored = [self.parts(row) for row in self._buffer]
         self.losses = torch.zeros(count, device=task.device)

@@ -24,6 +24,7 @@ class Task:
         """`horizon` gives the steps that a member's learning-rate schedule spans."""
         self.splits, self.device, self.horizon = splits, device, horizon
         self.rows = len(splits.train)
+        self.ends = splits.inputs, splits.outputs
         code, data = preset.code, preset.data
         self.own_loss = usercode.load(code.loss, "code.loss") if code.loss else None
         if isinstance(self.own_loss, type):
@@ -98,7 +99,7 @@ class Task:
         return columns
 
     def score(self, chunks: Iterable[tuple[Tensor, Batch]]) -> list[Metrics]:
-        """Each member's metrics, from chunks of any sizes with (member, batch, …) outputs. One read-back, at the end."""
+        """Each member's metrics, from chunks of (member, batch, …) outputs. One read-back, at the end."""
         sums, kept = [], []
         for outputs, batch in chunks:
             sums.append(self._sums(outputs, batch))
@@ -170,7 +171,8 @@ def _objective(preset: Preset, splits: Splits, device: torch.device) -> Objectiv
     loss = preset.train.loss
     if loss and (loss == "cross_entropy") != bool(splits.classes):
         raise InputError(
-            f"train.loss: '{loss}' does not suit {'classes' if splits.classes else 'regression'}. data.task chooses between the two"
+            f"train.loss: '{loss}' does not suit {'classes' if splits.classes else 'regression'}. data.task chooses "
+            "between the two"
         )
     if splits.classes:
         balanced = bool(preset.data.class_weight) or preset.train.metric == "balanced_accuracy"

@@ -123,6 +123,16 @@ class Claim:
                 os.utime(self._path)
 
 
+def delete(run: Run) -> None:
+    """Only a run that nobody is writing can go."""
+    claim = Claim(run)
+    try:
+        run.journal.unlink(missing_ok=True)  # From here on it is in no list, even if the rest takes long.
+    finally:
+        claim.release()  # NFS keeps a folder for as long as a file in it is open.
+    run.delete()
+
+
 def _drop_locks() -> None:
     """A forked process, such as a data loader, would keep a killed run looking alive."""
     for claim in _claims:

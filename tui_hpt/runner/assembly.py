@@ -42,10 +42,7 @@ class Assembly:
     machine: dict[str, Any]
     began: float
     """When building the population began, on the monotonic clock."""
-
-    @property
-    def notes(self) -> list[str]:
-        return self.task.splits.notes if self.task else []
+    notes: list[str]
 
     def close(self) -> None:
         self.population.close()
@@ -74,7 +71,8 @@ def assemble(
     """A resumed run gets the device and threads that it was `saved` with, where it can."""
     before = saved.machine if saved else {}
     stay_on_cpu = preset.device == "auto" and before.get("asked") == "auto" and before.get("device") == "cpu"
-    device = devices.choose("cpu" if stay_on_cpu else preset.device)
+    name, notes = devices.resolve("cpu" if stay_on_cpu else preset.device)
+    device = devices.choose(name)
     threads = preset.compute.threads or before.get("threads") or devices.default_threads()
     torch.set_num_threads(threads)
     usercode.forget()
@@ -102,7 +100,7 @@ def assemble(
         "torch": str(torch.__version__),
         "numpy": np.__version__,
     }
-    return Assembly(population, method, task, machine, began)
+    return Assembly(population, method, task, machine, began, notes + (task.splits.notes if task else []))
 
 
 def blueprint_for(
@@ -123,6 +121,7 @@ def _metric(preset: Preset, task: Task | None) -> str:
     if task and not preset.code.metric and metric not in names:
         reading = "classes" if classes else "numbers"
         raise InputError(
-            f"train.metric: the target was read as {reading}, which have no '{metric}'. Choose from {', '.join(names)}, or set data.task"
+            f"train.metric: the target was read as {reading}, which have no '{metric}'. Choose from "
+            f"{', '.join(names)}, or set data.task"
         )
     return metric

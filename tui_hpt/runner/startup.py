@@ -89,7 +89,8 @@ def _differences(saved: Progress, parts: Assembly, unit: str) -> list[str]:
     if moved := [
         f"{name} was {value} and is {parts.machine[name]}"
         for name, value in saved.machine.items()
-        if name != "asked" and parts.machine[name] != value
+        # Another card of the same model rounds alike, and `processor` names the model.
+        if name not in ("asked", "device") and parts.machine[name] != value
     ]:
         notes.append(f"The resume is not exact, since rounding differs: {'; '.join(moved)}")
     cosine = any(str(member.params.get("schedule")).endswith("cosine") for member in method.alive())

@@ -1,7 +1,13 @@
-"""Load a CSV, TSV or Parquet file into DuckDB, whose sniffer finds the separator, the quotes and the header."""
+"""Load a CSV, TSV or Parquet file into DuckDB.
 
+CleverCSV finds the separator. DuckDB's own sniffer favours whichever makes the most columns, which cuts a table of
+semicolons and decimal commas at its commas.
+"""
+
+import gzip
 import re
 import statistics
+import zlib
 from pathlib import Path
 
 import duckdb
@@ -13,6 +19,7 @@ MAX_BYTES = 50 * 10**9
 MAX_COLUMNS = 10_000
 _SAMPLE_CELLS = 30_000
 _MOST_TITLE_LINES = 20
+_NOT_UTF8 = "is not UTF-8 text. Save it as CSV UTF-8"
 
 
 def load(database: duckdb.DuckDBPyConnection, path: Path, point: str | None) -> tuple[list[str], str | None]:
@@ -39,12 +46,12 @@ def _parquet(database: duckdb.DuckDBPyConnection, pattern: str, path: Path) -> l
 def _delimited(
     database: duckdb.DuckDBPyConnection, pattern: str, path: Path, point: str | None
 ) -> tuple[list[str], str | None]:
-    with path.open("rb") as file:
-        _prepare_for(database, max(map(file.readline(10**7).split(b"\r")[0].count, (b",", b";", b"\t"))), path)
+    delimiter, most = _separator(path)
+    _prepare_for(database, most, path)
     lenient = """header = false, null_padding = true, strict_mode = false, parallel = false, quote = '"', comment = '',
         hive_partitioning = false, buffer_size = 8000000"""
-    sniff = f"SELECT Delimiter, Escape, len(Columns) FROM sniff_csv(?, {lenient}, all_varchar = true)"
-    [(delimiter, escape, width)] = database.execute(sniff, [pattern]).fetchall()
+    sniff = f"SELECT Escape, len(Columns) FROM sniff_csv(?, {lenient}, all_varchar = true, delim = ?)"
+    [(escape, width)] = database.execute(sniff, [pattern, delimiter]).fetchall()
     _prepare_for(database, width, path)
     # Every cell is read as text, and an empty one stays empty, so that NULL means the row ended early.
     # One column more than the sniffer saw shows a row that is too long.
@@ -75,6 +82,23 @@ def _delimited(
             f"{text[:80]!r}. Remove it, or put quotes around cells that hold the separator"
         )
     return names, point
+
+
+def _separator(path: Path) -> tuple[str, int]:
+    """The separator, and the most of them in one of the first lines."""
+    import clevercsv
+
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            lines = [line for line in file.read(10**6).split("\n") if line.strip()][:40]
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: {_NOT_UTF8}") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {error}") from None
+    sample = lines[: max(3, 20_000 * len(lines) // max(1, sum(map(len, lines))))]
+    dialect = clevercsv.Sniffer().sniff("\n".join(sample).replace("\0", ""), delimiters=list(",;\t|"))
+    separator = (dialect and dialect.delimiter) or ","
+    return separator, max((line.count(separator) for line in lines), default=0)
 
 
 def _conversion(named: int, width: int, plain: set[int], point: str | None) -> str:
@@ -116,5 +140,5 @@ def _prepare_for(database: duckdb.DuckDBPyConnection, columns: int, path: Path) 
 
 def _cause(error: duckdb.Error) -> str:
     if "unicode" in str(error).lower():
-        return "is not UTF-8 text. Save it as CSV UTF-8"
+        return _NOT_UTF8
     return " ".join(str(error).partition("Possible")[0].split())[:300]

@@ -13,6 +13,7 @@ POINTS = 240
 
 Rows = NDArray[np.intp]
 Read = Callable[[Rows], Values]
+Draw = Callable[[Read], list[Series]]
 
 
 def spread(x: Values, y: Values) -> tuple[Values, Values, Values, Values, Values]:
@@ -63,7 +64,7 @@ def followed(view: RunView, focus: Focus) -> int | None:
     return focus.member if focus.member is not None else view.best.member if view.best else None
 
 
-def score_chart(view: RunView, column: str, series: Callable[[Read], list[Series]]) -> Chart:
+def score_chart(view: RunView, column: str, series: Draw) -> Chart:
     split, _, metric = column.partition("_")
     values = view.history[column]
     drawn = series(values.__getitem__)
@@ -81,7 +82,7 @@ def chosen_metric(view: RunView, focus: Focus) -> str:
     return columns[focus.metric % len(columns)]
 
 
-def _population(view: RunView, focus: Focus) -> Callable[[Read], list[Series]]:
+def _population(view: RunView, focus: Focus) -> Draw:
     return lambda read: band(view, read) + lines(view, read, [followed(view, focus)])
 
 
@@ -100,7 +101,8 @@ def numeric_params(view: RunView) -> list[str]:
     return [name for name in names if any(type(params.get(name)) in (int, float) for params in sample)]
 
 
-def hyperparameter(view: RunView, focus: Focus) -> Chart:
+def hyperparameter(view: RunView, focus: Focus, own: Draw | None = None) -> Chart:
+    """`own` draws what lies over the band, where that is not the followed member."""
     if not (names := numeric_params(view)):
         return Chart("No numeric hyperparameter", [])
     name = names[focus.param % len(names)]
@@ -109,6 +111,6 @@ def hyperparameter(view: RunView, focus: Focus) -> Chart:
     def read(rows: Rows) -> Values:
         return view.values(name, rows)
 
-    series = band(view, read, faint=False) + lines(view, read, [followed(view, focus)])
+    series = band(view, read, faint=False) + (own(read) if own else lines(view, read, [followed(view, focus)]))
     log = (name == "lr" or bool(prior and prior.log)) and not any((one.y <= 0).any() for one in series)
     return Chart("Learning rate" if name == "lr" else name, series, view.unit, log_y=log)

@@ -31,6 +31,10 @@ PRODUCTS = {
 """Each with the suffix of its file."""
 
 
+def default_path(run: Run, product: str) -> Path:
+    return Path(f"{run.id}-{product}{PRODUCTS[product]}")
+
+
 def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = None) -> Path | None:
     """Write a product to `out`. Without one, it goes to the current folder or, if it is plain text, to `stdout`."""
     view = run.read().view
@@ -43,7 +47,7 @@ def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = Non
     if stdout and not out and product in texts and product != "report":
         texts[product](stdout)
         return None
-    path = Path(f"{run.id}-{product}{PRODUCTS[product]}")
+    path = default_path(run, product)
     path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
     if product == "model" and not run.best_weights.exists():
         raise InputError(

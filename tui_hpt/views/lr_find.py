@@ -95,4 +95,5 @@ VIEW = MethodView(
     verdict,
     lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
     best_preset=lambda view: onward(view, "train"),
+    onward={"PBT, with its prior set from the curve": lambda view: onward(view, "pbt")},
 )

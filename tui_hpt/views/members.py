@@ -145,7 +145,9 @@ def describe(view: RunView, event: Happening) -> Cell:
     return Styled(": ".join(filter(None, [event.reason, error.rpartition("\n")[2]])), "bad")
 
 
-def happenings(view: RunView, focus: Focus) -> Table:
+def happenings(view: RunView, focus: Focus, among: list[Happening] | None = None) -> Table:
+    events = view.happenings if among is None else among
+
     def who(event: Happening) -> Cell:
         members: list[Any] = event.members if isinstance(event, ev.Retune) else [event.member]
         return label(members[0]) if len(members) == 1 and members[0] is not None else "all"
@@ -174,4 +176,4 @@ def happenings(view: RunView, focus: Focus) -> Table:
         empty += f". Welch's test needs {getattr(view.preset.method, 'window', 0)} scores of each"
     columns.append(Column("what" if not exploit else "old→new", lambda event: describe(view, event), left=True))
     title = "Replacements" if exploit else "Events"
-    return Table(f"{title} ({len(view.happenings):,})", columns, _Newest(view.happenings), empty)
+    return Table(f"{title} ({len(events):,})", columns, _Newest(events), empty)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tui_hpt.analysis.trials import Study
+from tui_hpt.config.methods import METHODS
 from tui_hpt.config.preset import Preset
 from tui_hpt.journal.view import RunView
 
@@ -80,6 +81,8 @@ class Focus:
     member: int | None = None
     row: int = 0
     """The cursor in a table that does not list members."""
+    width: int = 80
+    """The room that the first table has."""
     metric: int = 0
     param: int = 0
     statistic: int = 0
@@ -102,10 +105,21 @@ class MethodView:
     """What importance is computed from, if the method searches."""
     best_preset: Callable[[RunView], Preset] | None = None
     """The result as a `train` preset, where that is not the best member's."""
+    onward: dict[str, Callable[[RunView], Preset]] = field(default_factory=dict)
+    """Other presets that the result leads to, by a description that starts with the key to press."""
 
 
 def method_view(view: RunView) -> MethodView:
-    return importlib.import_module(f"tui_hpt.views.{view.preset.method.module}").VIEW
+    return view_of(view.preset.method.name)
+
+
+def view_of(method: str) -> MethodView:
+    return importlib.import_module(f"tui_hpt.views.{METHODS[method].module}").VIEW
+
+
+def meter(share: float, width: int) -> list[Styled]:
+    filled = min(width, max(0, int(width * share)))
+    return [Styled("━" * filled, "good"), Styled("─" * (width - filled), "dim")]
 
 
 def text_of(cell: Cell) -> str:

@@ -109,7 +109,8 @@ def _chart(chart: Chart) -> str:
     for series in framed.series:
         points = " ".join(f"{x * _WIDTH:.1f},{(1 - y) * _HEIGHT:.1f}" for x, y in zip(series.x, series.y, strict=True))
         shapes.append(
-            f'<polyline points="{points}" fill="none" stroke="{_colour(series.tone)}" stroke-width="{0.7 if series.faint else 1.6}"/>'
+            f'<polyline points="{points}" fill="none" stroke="{_colour(series.tone)}" '
+            f'stroke-width="{0.7 if series.faint else 1.6}"/>'
         )
     for index, (place, text) in enumerate(framed.marks):
         shapes.append(f'<path d="M{place * _WIDTH:.1f} 0v{_HEIGHT}" stroke="#888" stroke-dasharray="3"/>')

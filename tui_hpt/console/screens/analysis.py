@@ -8,6 +8,7 @@ from textual.worker import get_current_worker
 
 from tui_hpt.analysis.branching import propose
 from tui_hpt.analysis.importance import Factor, Importance
+from tui_hpt.console.screens.acts import branch_draft
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.widgets.chart import ChartPane
 from tui_hpt.console.widgets.lines import Prose
@@ -100,7 +101,12 @@ class AnalysisPage(Page):
 
     def action_branch(self) -> None:
         def offer() -> None:
-            preset = self.run.read().view.preset
-            self.shell.branch(self.run, propose(self.found, preset) if self.found else {})
+            view = self.run.read().view
+            priors = propose(self.found, view.preset) if self.found else {}
+            self.shell.edit(branch_draft(self.run, view, priors))
+            changes = [f"{name}: was {view.preset.params[name]}" for name in priors]
+            if changes and self.found and not self.found.trusted:
+                changes.append("The forest predicts poorly, so check these priors")
+            self.shell.tell("\n".join(changes) or "The results suggest no other priors")
 
         self.attempt(offer)

@@ -16,7 +16,7 @@ from tui_hpt.views.parts import Cell, Styled
 if TYPE_CHECKING:
     from tui_hpt.console.app import Console
 
-TABS = ("Presets", "Run", "Runs")
+TABS = ("Presets", "Run", "Runs", "Devices")
 MINIMUM = (80, 24)
 WIDE = 130
 

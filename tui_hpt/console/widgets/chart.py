@@ -32,5 +32,8 @@ class ChartPane(Lines, can_focus=True):
         self.set_heading(heading)
         self.show(lines or [[Styled("Nothing to draw yet", "dim")]])
 
-    def on_resize(self) -> None:
+    def redraw(self) -> None:
         self.set_chart(self.chart, self.lens)
+
+    def on_resize(self) -> None:
+        self.redraw()

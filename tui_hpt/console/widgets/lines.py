@@ -1,5 +1,6 @@
 """A widget of ready-made lines. Only those that change are sent to the terminal."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -16,6 +17,7 @@ from tui_hpt.text import plain
 from tui_hpt.views.parts import Cell, Styled
 
 Line = Sequence[Cell]
+_BLOCKS = re.compile("[▀-▓]")
 
 
 class Lines(Widget):
@@ -26,15 +28,23 @@ class Lines(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._strips: list[Strip] = []
+        self._lines: list[Line | Strip] = []
         self._heading: Content | None = None
 
     def strip(self, line: Line, extra: Style | None = None) -> Strip:
+        """`extra` passes over bars and shades, which would show their opposite in reverse video."""
         dark = self.app.current_theme.dark
         parts = (cell if isinstance(cell, Styled) else Styled(cell, "plain") for cell in line)
-        return Strip([Segment(plain(text), tones.style(tone, dark) + extra) for text, tone in parts]).simplify()
+        return Strip(
+            [
+                Segment(plain(text), tones.style(tone, dark) + (None if extra and _BLOCKS.search(text) else extra))
+                for text, tone in parts
+            ]
+        ).simplify()
 
     def show(self, lines: Iterable[Line | Strip]) -> None:
-        strips = [line if isinstance(line, Strip) else self.strip(line) for line in lines]
+        self._lines = list(lines)
+        strips = [line if isinstance(line, Strip) else self.strip(line) for line in self._lines]
         old, self._strips = self._strips, strips
         for y in range(max(len(old), len(strips))):
             if old[y : y + 1] != strips[y : y + 1]:
@@ -52,6 +62,10 @@ class Lines(Widget):
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self.refresh()
+
+    def redraw(self) -> None:
+        """The theme or the ASCII mode has changed."""
+        self.show(self._lines)
 
     @property
     def text(self) -> str:

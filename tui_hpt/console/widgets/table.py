@@ -13,7 +13,7 @@ from textual.strip import Strip
 
 from tui_hpt.console.screens.dialogs import Ask
 from tui_hpt.console.widgets.lines import Lines, wrapped
-from tui_hpt.text import plain
+from tui_hpt.text import counted, plain
 from tui_hpt.views.parts import Cell, Column, Styled, Table, text_of
 
 _CURSOR = Style(reverse=True)
@@ -34,7 +34,12 @@ class TablePane(Lines, can_focus=True):
         Binding("slash", "filter", "Filter", show=False),
         Binding("o", "sort", "Order by the next column", show=False),
         Binding("O", "reverse", "Reverse the order", show=False),
+        Binding("y", "copy(False)", "Copy the row", show=False),
+        Binding("Y", "copy(True)", "Copy the table", show=False),
     ]
+
+    GAP = 1
+    """Between columns, when the table is too wide for 2."""
 
     class Moved(Message):
         pass
@@ -60,19 +65,24 @@ class TablePane(Lines, can_focus=True):
     def current(self) -> Any:
         return self.rows[self.cursor] if self.rows else None
 
+    @property
+    def cursor_y(self) -> int:
+        """The cursor's line on the screen."""
+        return self.content_region.y + 1 + self.cursor - self._top
+
     def set_table(self, table: Table) -> None:
         chosen = self.table.identity(self.current) if self.pinned and self.rows else None
         self.table = table
         self.rows = self._arranged()
         if chosen is not None:
             self.point_at(chosen)
-        self._draw()
+        self.redraw()
 
     def point_at(self, identity: Any) -> None:
         places = itertools.chain(range(self.cursor, len(self.rows)), range(min(self.cursor, len(self.rows))))
         self.cursor = next((at for at in places if self.table.identity(self.rows[at]) == identity), self.cursor)
         self.pinned = True
-        self._draw()
+        self.redraw()
 
     def _arranged(self) -> Sequence[Any]:
         rows, columns = self.table.rows, self.table.columns
@@ -90,7 +100,7 @@ class TablePane(Lines, can_focus=True):
         )
         return [row for _, row in known] + [row for key, row in keyed if key is None or key != key]
 
-    def _draw(self) -> None:
+    def redraw(self) -> None:
         room = max(1, self.size.height - 1) if self.size else 100
         self.cursor = max(0, min(self.cursor, len(self.rows) - 1))
         self._top = max(0, min(self._top, self.cursor, len(self.rows) - room), self.cursor - room + 1)
@@ -108,7 +118,7 @@ class TablePane(Lines, can_focus=True):
             needed = max(cell_len(plain(text_of(line[index]))) for line in grid)
             widths.append(max(needed, self._widths.get((index, column.name), 0)))
             self._widths[index, column.name] = widths[-1]
-        gap = " " * (2 if sum(widths) + 2 * len(widths) <= self.size.width else 1)
+        gap = " " * (2 if sum(widths) + 2 * len(widths) <= self.size.width else self.GAP)
         total = sum(widths) + len(gap) * len(widths)
         self._pan = max(0, min(self._pan, total - self.size.width))
         lines = [self._line(cells, widths, gap, at) for cells, at in zip(grid, (-1, *shown), strict=True)]
@@ -140,7 +150,7 @@ class TablePane(Lines, can_focus=True):
     def action_move(self, rows: int) -> None:
         self.cursor += rows
         self.pinned = self.cursor >= 0  # Going up from the first row follows the leader again.
-        self._draw()
+        self.redraw()
         self.post_message(self.Moved())
 
     def action_page(self, pages: int) -> None:
@@ -148,7 +158,7 @@ class TablePane(Lines, can_focus=True):
 
     def action_pan(self, cells: int) -> None:
         self._pan += cells
-        self._draw()
+        self.redraw()
 
     def action_open(self) -> None:
         if self.rows:
@@ -170,18 +180,26 @@ class TablePane(Lines, can_focus=True):
 
         self.app.push_screen(Ask("Show the rows that hold all these words", apply, self._filter))
 
+    def action_copy(self, whole: bool) -> None:
+        """Through the terminal (OSC 52), so that it works over SSH."""
+        columns, rows = self.table.columns, self.rows if whole else [self.current] * bool(self.rows)
+        lines = [[column.name for column in columns]] * whole
+        lines += [[text_of(column.cell(row)) for column in columns] for row in rows]
+        self.app.copy_to_clipboard("\n".join("\t".join(plain(cell).strip() for cell in line) for line in lines))
+        self.notify(f"Copied {counted(len(rows), 'row')}")
+
     def _rearrange(self) -> None:
         self.set_table(self.table)
         self.post_message(self.Moved())
 
     def on_resize(self) -> None:
-        self._draw()
+        self.redraw()
 
     def on_focus(self) -> None:
-        self.call_next(self._draw)
+        self.call_next(self.redraw)
 
     def on_blur(self) -> None:
-        self.call_next(self._draw)
+        self.call_next(self.redraw)
 
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) and offset.y:

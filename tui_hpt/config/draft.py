@@ -1,0 +1,166 @@
+"""A preset while it is being edited. Every change is kept on disk at once, so that a hang-up loses nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tui_hpt.config import library, loading
+from tui_hpt.config.library import Entry
+from tui_hpt.config.preset import Preset
+from tui_hpt.errors import InputError
+from tui_hpt.files import home, write_atomically
+
+
+class Conflict(InputError):
+    """The file is no longer what the edits began from."""
+
+
+class Draft:
+    def __init__(self, entry: Entry) -> None:
+        """Takes up the unsaved edits of this preset, if there are any."""
+        self.entry = entry
+        self.base = self.on_disk()
+        """The file as the edits found it; None if there was none."""
+        self.text = self.base or ""
+        self.parent: str | None = None
+        """The folder of the run that this is a branch of."""
+        self._earlier: list[str] = []
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            kept = json.loads(_kept(entry).read_bytes())
+            self.base, self.text, self.parent = kept["base"], kept["text"], kept["parent"]
+
+    @staticmethod
+    def new(name: str, text: str, parent: str | None = None) -> Draft:
+        """One of the user's presets that has no file yet, under this name or the next free one."""
+        taken = {entry.name for entry in (*library.entries(), *unsaved())}
+        name = library.file_name(name)
+        free = next(one for n in range(1, len(taken) + 2) if (one := name + f"-{n}" * (n > 1)) not in taken)
+        draft = Draft(Entry(library.user_folder() / f"{free}.toml", "yours"))
+        draft.parent = parent
+        draft.write(text)
+        return draft
+
+    @property
+    def dirty(self) -> bool:
+        return self.text != self.base
+
+    @property
+    def changed_on_disk(self) -> bool:
+        try:
+            return self.on_disk() not in (self.base, None)
+        except InputError:  # It was readable when the edits began.
+            return True
+
+    def on_disk(self) -> str | None:
+        return loading.read_text(self.entry.path) if self.entry.path.exists() else None
+
+    def table(self) -> loading.Table:
+        return loading.parse(self.text, self.entry.path.name)
+
+    def preset(self) -> Preset:
+        return loading.from_text(self.text, self.entry.path)
+
+    def mark(self) -> None:
+        """`undo` comes back to here."""
+        if self._earlier[-1:] != [self.text]:
+            self._earlier.append(self.text)
+
+    def undo(self) -> None:
+        while self._earlier and self._earlier[-1] == self.text:
+            self._earlier.pop()
+        if self._earlier:
+            self.write(self._earlier.pop())
+
+    def write(self, text: str) -> None:
+        self.text = text
+        if not self.dirty:
+            return self.discard()
+        kept = {"path": str(self.entry.path), "origin": self.entry.origin, "base": self.base, "text": text}
+        _kept(self.entry).parent.mkdir(parents=True, exist_ok=True)
+        return write_atomically(_kept(self.entry), json.dumps(kept | {"parent": self.parent}).encode(), durable=False)
+
+    def set(self, place: Sequence[str], value: Any, start: str | None = None) -> None:
+        """Change one value of the text, or of `start`, and keep its comments and order. None removes it."""
+        import tomlkit
+
+        document = tomlkit.parse(self.text if start is None else start)
+        loading.assign(document, place, value if value is None else loading.inline(value))
+        self.write(tomlkit.dumps(document))
+
+    def add_variant(self) -> int:
+        """Returns its place in the list."""
+        import tomlkit
+
+        document: Any = tomlkit.parse(self.text)
+        variants = document.setdefault("method", {}).setdefault("variants", tomlkit.array().multiline(True))
+        variants.append({"label": f"Variant {len(variants) + 1}"})
+        self.write(tomlkit.dumps(document))
+        return len(variants) - 1
+
+    def revert(self) -> None:
+        self.mark()
+        self.base = self.on_disk()
+        self.write(self.base or "")
+
+    def discard(self) -> None:
+        _kept(self.entry).unlink(missing_ok=True)
+
+    def save(self, name: str | None = None, *, overwrite: bool = False) -> None:
+        """A shipped preset is saved as the user's copy. With `name`, the preset's own file stays as it is."""
+        if name is not None:
+            target = self.entry.sibling(name)
+        elif self.entry.origin == "shipped":
+            target = Entry(library.user_folder() / self.entry.path.name, "yours")
+        else:
+            target = self.entry
+        if not overwrite and (self.changed_on_disk if target == self.entry else target.path.exists()):
+            how = "has changed on disk since you opened it" if target == self.entry else "exists already"
+            raise Conflict(f"{target.path} {how}")
+        _write(target, self.text)
+        self.discard()
+        self.entry, self.base = target, self.text
+
+    def duplicate(self, name: str) -> Entry:
+        target = self.entry.sibling(name)
+        _write(target, self.text)
+        return target
+
+    def rename(self, name: str) -> None:
+        target = self.entry.sibling(name)
+        if self.entry.origin == "shipped":
+            raise InputError("A shipped preset keeps its name. Duplicate it instead")
+        if self.entry.path.exists():
+            self.entry.path.rename(target.path)
+        old, self.entry = _kept(self.entry), target
+        self.write(self.text)
+        old.unlink(missing_ok=True)
+
+
+def delete(entry: Entry) -> None:
+    """Of a shipped preset, only the unsaved edits go."""
+    if entry.origin != "shipped":
+        entry.path.unlink(missing_ok=True)
+    _kept(entry).unlink(missing_ok=True)
+
+
+def unsaved() -> list[Entry]:
+    found = []
+    for path in sorted((home() / "drafts").glob("*.json")):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            kept = json.loads(path.read_bytes())
+            found.append(Entry(Path(kept["path"]), kept["origin"]))
+    return found
+
+
+def _write(entry: Entry, text: str) -> None:
+    entry.path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(entry.path.resolve(), text.encode())
+
+
+def _kept(entry: Entry) -> Path:
+    return home() / "drafts" / f"{hashlib.sha256(bytes(entry.path.absolute())).hexdigest()[:16]}.json"

@@ -1,0 +1,24 @@
+"""The theme and the ASCII mode, remembered between starts."""
+
+import contextlib
+
+import msgspec
+
+from tui_hpt.files import home, write_atomically
+
+
+class Looks(msgspec.Struct):
+    theme: str = "ansi-dark"
+    ascii: bool = False
+
+    @staticmethod
+    def load() -> "Looks":
+        try:
+            return msgspec.json.decode((home() / "console.json").read_bytes(), type=Looks)
+        except (OSError, ValueError):
+            return Looks()
+
+    def save(self) -> None:
+        with contextlib.suppress(OSError):  # A read-only home still has a console.
+            home().mkdir(parents=True, exist_ok=True)
+            write_atomically(home() / "console.json", msgspec.json.encode(self), durable=False)

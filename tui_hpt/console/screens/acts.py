@@ -1,0 +1,155 @@
+"""What can be done with a run, from its own page or from the list of runs."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from textual import work
+from textual.binding import Binding
+
+from tui_hpt.config.draft import Draft
+from tui_hpt.config.loading import to_toml
+from tui_hpt.config.preset import Preset
+from tui_hpt.console.screens.base import Page
+from tui_hpt.console.screens.dialogs import Ask, Choose, Tell
+from tui_hpt.errors import Problem
+from tui_hpt.journal import commands
+from tui_hpt.journal.runs import Run
+from tui_hpt.journal.view import RunView
+from tui_hpt.views import exports, replay
+from tui_hpt.views.parts import method_view, view_of
+
+_EXPORTS = {
+    "m": ("model", "Model: the best weights, for plain PyTorch"),
+    "p": ("preset", "Preset that trains the best again"),
+    "r": ("report", "Report: one HTML page"),
+    "h": ("history", "History: every score, as CSV"),
+    "e": ("events", "Events, as JSON lines"),
+    "t": ("tensorboard", "TensorBoard folder"),
+}
+
+
+class Subject(NamedTuple):
+    run: Run
+    status: str
+    method: str | None
+    """None for a run that cannot be opened."""
+
+
+def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
+    draft = Draft.new(f"{view.created.title.removesuffix('-branch')}-branch", to_toml(view.preset), str(run.folder))
+    for name, prior in priors.items():
+        draft.mark()
+        draft.set(("params", name), prior)
+    return draft
+
+
+def longer_budget(view: RunView) -> str:
+    train = view.preset.train
+    return f"train.epochs={2 * train.epochs:g}" if train.epochs else f"train.steps={2 * (train.steps or view.step)}"
+
+
+class RunActs(Page):
+    BINDINGS = [
+        Binding("p", "command('pause')", "pause"),
+        Binding("p", "command('continue')", "continue"),
+        Binding("s", "command('stop')", "stop", tooltip="Stop at a checkpoint"),
+        Binding("r", "resume", "resume"),
+        Binding("r", "extend", "extend", tooltip="Extend: train for longer"),
+        Binding("i", "importance", "importance", tooltip="Importance: which hyperparameters mattered"),
+        Binding("b", "branch", "branch", tooltip="Branch: a new run with priors that the results suggest"),
+        Binding("x", "export", "export"),
+        Binding("c", "carry_on", "Carry the result into a new preset", show=False),
+    ]
+
+    def subject(self) -> Subject | None:
+        raise NotImplementedError
+
+    def read(self, run: Run) -> RunView:
+        return run.read().view
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action not in ("command", "resume", "extend", "importance", "branch", "export", "carry_on"):
+            return True
+        if not (subject := self.subject()) or not subject.method:
+            return False
+        live = subject.status in ("running", "paused")
+        match (action, *parameters):
+            case ("command", "pause"):
+                return subject.status == "running"
+            case ("command", "continue"):
+                return subject.status == "paused"
+            case ("command", _):
+                return live
+            case ("resume",):
+                return not live and subject.status != "finished"
+            case ("extend",):
+                return subject.status == "finished"
+            case ("importance",):
+                return view_of(subject.method).trials is not None
+        return True
+
+    def _with_view(self, act: Callable[[Run, RunView], object]) -> None:
+        if subject := self.subject():
+            self.attempt(lambda: act(subject.run, self.read(subject.run)))
+
+    def action_command(self, action: commands.Action) -> None:
+        if subject := self.subject():
+            self.attempt(lambda: commands.send(subject.run, action))
+
+    def action_resume(self) -> None:
+        self._with_view(lambda run, view: self.shell.resume(run))
+
+    def action_extend(self) -> None:
+        def ask(run: Run, view: RunView) -> None:
+            question = "Extend the run: a new train.steps, train.epochs, train.patience or train.max_time"
+            self.app.push_screen(Ask(question, lambda text: self.shell.resume(run, text.split()), longer_budget(view)))
+
+        self._with_view(ask)
+
+    def action_importance(self, then_branch: bool = False) -> None:
+        from tui_hpt.console.screens.analysis import AnalysisPage
+
+        if subject := self.subject():
+            self.app.push_screen(AnalysisPage(subject.run, then_branch=then_branch))
+
+    def action_branch(self) -> None:
+        if self.check_action("importance", ()):
+            self.action_importance(then_branch=True)
+        else:
+            self._with_view(lambda run, view: self.shell.edit(branch_draft(run, view, {})))
+
+    def action_carry_on(self) -> None:
+        def edit(view: RunView, make: Callable[[RunView], Preset]) -> None:
+            preset = make(view)
+            self.shell.edit(Draft.new(f"{view.created.title}-{preset.method.name}", to_toml(preset)))
+
+        def offer(run: Run, view: RunView) -> None:
+            ways = {"Train with what this run found": replay.best_preset} | method_view(view).onward
+            options = [(label[0].lower(), label, partial(edit, view, make)) for label, make in ways.items()]
+            self.app.push_screen(Choose("Open a new preset", options)) if len(options) > 1 else options[0][2]()
+
+        self._with_view(offer)
+
+    def action_export(self) -> None:
+        def ask(run: Run, product: str) -> None:
+            def write(typed: str) -> None:
+                path = Path(typed.strip()).expanduser()
+                go = partial(self._export, run, product, path)
+                self.app.push_screen(Choose(f"{path} exists", [("o", "Overwrite it", go)])) if path.is_file() else go()
+
+            self.app.push_screen(Ask(f"Write the {product} to", write, str(exports.default_path(run, product))))
+
+        if subject := self.subject():
+            options = [(key, label, partial(ask, subject.run, product)) for key, (product, label) in _EXPORTS.items()]
+            self.app.push_screen(Choose("Export", options))
+
+    @work(thread=True)
+    def _export(self, run: Run, product: str, path: Path) -> None:
+        shell = self.shell
+        try:
+            shell.tell(f"Wrote {(exports.export(run, product, path) or path).absolute()}")
+        except (Problem, OSError) as problem:
+            words = str(problem)
+            shell.call_later(lambda: shell.push_screen(Tell("That did not work", [words], "bad")))

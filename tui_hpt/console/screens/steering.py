@@ -1,0 +1,87 @@
+"""The dialogs that steer a live run. An act is checked here, and again by the runner."""
+
+from typing import TYPE_CHECKING
+
+from tui_hpt.config.loading import as_typed, read_value
+from tui_hpt.console.screens.acts import longer_budget
+from tui_hpt.console.screens.dialogs import Ask, Choose
+from tui_hpt.errors import InputError
+from tui_hpt.journal import commands, steering
+from tui_hpt.journal.events import Params, Steer
+from tui_hpt.journal.view import Member
+
+if TYPE_CHECKING:
+    from tui_hpt.console.screens.live import LivePage
+
+
+class Steering:
+    def __init__(self, page: "LivePage", member: Member | None) -> None:
+        self._page, self._member = page, None if not member or member.dropped else member
+
+    def menu(self) -> Choose:
+        member, takes = self._member, self._page.view.preset.method.steering
+        options = {"budget": ("b", "Change the run's budget", self._budget)}
+        if member:
+            guard = "unprotect" if member.protected else "protect"
+            protection = "Let it be replaced again" if member.protected else "Protect it from replacement"
+            options = {
+                "retune": ("v", "Change its values", lambda: self._retune(member)),
+                "replace": ("c", "Replace it with a copy of another", lambda: self._replace(member)),
+                guard: ("p", protection, lambda: self._send(Steer(guard, member.id))),
+                "drop": ("d", "Drop it", lambda: self._drop(member)),
+            } | options
+        title = f"Steer #{member.id}" if member else "Steer the run"
+        return Choose(title, [option for action, option in options.items() if action in takes])
+
+    def _send(self, act: Steer) -> None:
+        page = self._page
+        steering.check(page.view, act)
+        commands.send(page.run, act)
+        page.shell.tell("Sent. It takes effect at the next evaluation" + ", once you continue" * page.view.paused)
+
+    def _budget(self) -> None:
+        question = "A new train.steps, train.epochs, train.patience or train.max_time"
+        ask = Ask(
+            question, lambda text: self._send(Steer("budget", assignments=text.split())), longer_budget(self._page.view)
+        )
+        self._page.app.push_screen(ask)
+
+    def _retune(self, member: Member) -> None:
+        view = self._page.view
+        if not (names := steering.adjustable(view, member)):
+            raise InputError("None of its values can change while it trains")
+        shown = {name: _rounded(view.params(member)[name]) for name in names}
+
+        def send(text: str) -> None:
+            values = {name: value for name, value in _assignments(text).items() if value != shown.get(name)}
+            if not values:
+                raise InputError("Change a value, or press esc")
+            self._send(Steer("retune", member.id, params=values))
+
+        line = "; ".join(f"{name} = {as_typed(value)}" for name, value in shown.items())
+        self._page.app.push_screen(Ask(f"New values for #{member.id}", send, line))
+
+    def _replace(self, member: Member) -> None:
+        def send(text: str) -> None:
+            if not (number := text.strip().removeprefix("#")).isdecimal() or len(number) > 9:
+                raise InputError("Give the donor's number, such as 3")
+            self._send(Steer("replace", member.id, int(number)))
+
+        best = self._page.view.best
+        offered = str(best.member) if best and best.member != member.id else ""
+        self._page.app.push_screen(Ask(f"Replace #{member.id} with a copy of member", send, offered))
+
+    def _drop(self, member: Member) -> None:
+        options = [("y", "Yes, it trains no more", lambda: self._send(Steer("drop", member.id)))]
+        self._page.app.push_screen(Choose(f"Drop #{member.id}?", options))
+
+
+def _rounded(value: object) -> object:
+    return float(f"{value:.3g}") if isinstance(value, float) else value
+
+
+def _assignments(text: str) -> Params:
+    pairs = [part.partition("=") for part in text.split(";") if part.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise InputError("Write name = value, and put ; between two of them")
+    return {name.strip(): read_value(value) for name, _, value in pairs}
