@@ -1,5 +1,6 @@
 """The GPUs of this machine and who is using them, through NVML. With no driver there are none."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -75,15 +76,19 @@ def gpus() -> list[Gpu]:
     return found
 
 
-def least_used(uuids: list[str]) -> tuple[int, str]:
-    """Of the cards that CUDA shows, in its order: the one to take, and why."""
+def by_use(uuids: list[str]) -> list[tuple[int, str]]:
+    """The cards that CUDA shows, by its numbers: idle ones first, then by free memory. Each with its state."""
     known = {gpu.uuid: gpu for gpu in gpus()}
-    seen = [(index, known[uuid]) for index, uuid in enumerate(uuids) if uuid in known]
-    if not seen:
-        return 0, "the first GPU"
-    index, gpu = min(seen, key=lambda pair: (0, 0) if pair[1].idle else (1, (pair[1].used or 0) - (pair[1].total or 0)))
-    why = "which is idle" if gpu.idle else "which has the most free memory; none is idle"
-    return index, f"nvidia-smi's GPU {gpu.index}, {why}"
+
+    def judged(index: int) -> tuple[float, int, str]:
+        if not (gpu := known.get(uuids[index])):
+            return 0, index, "of which NVML knows nothing"
+        if gpu.idle:
+            return -math.inf, index, f"nvidia-smi's GPU {gpu.index}, which is idle"
+        why = f"nvidia-smi's GPU {gpu.index}, which has the most free memory; none is idle"
+        return (gpu.used or 0) - (gpu.total or 0), index, why
+
+    return [(index, why) for _, index, why in sorted(map(judged, range(len(uuids))))]
 
 
 def _process(pid: int, memory: int | None) -> Process:

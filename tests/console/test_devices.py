@@ -46,7 +46,7 @@ def cards(monkeypatch):
         ([0, 1, 2, 3], 1, "GPU 1, which is idle"),
         ([2, 0, 3], 2, "GPU 3, which is idle"),
         ([0, 2], 1, "GPU 2, which has the most free memory"),
-        (["a slice that NVML does not list"], 0, "the first GPU"),
+        (["a slice that NVML does not list"], 0, "NVML knows nothing"),
     ],
 )
 def test_auto_takes_an_idle_card_among_the_visible_ones(cards, monkeypatch, visible, taken, why):

@@ -16,6 +16,7 @@ from support import (
     finish,
     history,
     resume,
+    small,
     strict_json,
     summary,
     table,
@@ -389,3 +390,21 @@ def test_every_methods_best_becomes_a_train_preset(method):
     if method not in ("pbt", "train", "compare"):
         assert json.dumps(preset.params) == json.dumps(summary(run)["best"]["params"])
     assert summary(resume(finish(preset)))["status"] == "finished"
+
+
+@pytest.mark.parametrize("members", [1, 2, 5])
+def test_a_model_that_changes_its_input_in_place_leaves_the_data_alone(members):
+    source = """
+import torch
+class Net(torch.nn.Linear):
+    def forward(self, x):
+        return super().forward(x.{}(2))
+def build(params):
+    return Net(13, 3)
+"""
+    found = []
+    for name in ("mul", "mul_"):
+        Path(f"{name}.py").write_text(source.format(name))
+        own = f"code.model={name}.py:build", "params.hidden=", "params.dropout=", f"method.population={members}"
+        found.append(history(finish(small("random", *own))))
+    assert found[0] == found[1]

@@ -22,6 +22,7 @@ def open_console(preset: Entry | None = None, run: Run | None = None) -> int:
     from tui_hpt.console.app import STOP, Console
 
     host = follow.host()
+    host.lasting = True
     app = Console(host, preset, run)
 
     def on_signal() -> None:

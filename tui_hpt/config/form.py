@@ -118,6 +118,8 @@ def fields(table: Table) -> list[Field]:
     elif not code.get("metric"):
         hidden.add("train.direction")
     hidden |= {"code.mutable"} if kind == "mlp" else set()
+    if parts["compute"].get("workers", 1) == 1 and not parts["compute"].get("address"):
+        hidden.add("compute.gpus_per_worker")
     params = parts["params"]
     hidden |= {f"params.{name}" for name in _idle(params, kind)}
     models: dict[str, Any] = dict(

@@ -99,10 +99,21 @@ class Preset(Section):
             if all(reasons):
                 raise Refusal(f"params.{name}", f"would be ignored with {reasons[0]}")
         self.method.check(self)
+        self._check_compute()
         self._check_code()
         self._check_metric()
         self._check_lengths()
         return self
+
+    def _check_compute(self) -> None:
+        compute = self.compute
+        if compute.spread and self.device not in ("auto", "cpu", "cuda"):
+            raise Refusal("device", "should be auto, cpu or cuda with workers. compute.devices chooses the cards")
+        if self.device == "cuda" and compute.gpus_per_worker == 0:
+            raise Refusal("compute.gpus_per_worker", 'is 0, but device is "cuda"')
+        for name in ("gpus_per_worker", "devices"):
+            if getattr(compute, name) and self.device not in ("auto", "cuda"):
+                raise Refusal(f"compute.{name}", f'would be ignored with device = "{self.device}"')
 
     def _check_code(self) -> None:
         names = {name for space in self.method.spaces(self) for name in space.names} | set(self.varied)

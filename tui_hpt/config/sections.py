@@ -14,6 +14,12 @@ def _device(value: str) -> str:
     return value
 
 
+def _address(value: str) -> str:
+    if value != "auto" and not (re.fullmatch(r"[\w.\[\]:-]+:\d{1,5}", value) and int(value.rpartition(":")[2]) < 2**16):
+        raise ValueError(f"should be the host:port that `ray start --head` printed, or auto, not '{value}'")
+    return value
+
+
 Device = Annotated[str, AfterValidator(_device)]
 
 
@@ -64,3 +70,24 @@ class Compute(Section):
     """CPU threads. By default the cores that this process may use, up to 16."""
     resident: int | None = Field(None, gt=0, le=MAX_MEMBERS)
     """How many members are on the device at once; the rest wait on disk. By default as many as fit."""
+    workers: int = Field(1, gt=0, le=1024)
+    """Processes that share the members out, on Ray. `threads` and `resident` then hold for each."""
+    gpus_per_worker: float | None = Field(None, ge=0, le=64)
+    """Such as 1, or 0.25 for four workers on a card. By default 1 where there are GPUs."""
+    devices: list[Annotated[int, Field(ge=0)]] = []
+    """The cards that may be used, by their N in cuda:N. By default all, the idle ones first."""
+    address: Annotated[str, AfterValidator(_address)] | None = None
+    """A Ray cluster's `host:port`, or `auto`. Without one, a private Ray starts and ends with the run."""
+
+    @property
+    def spread(self) -> bool:
+        return self.workers > 1 or self.address is not None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        share = self.gpus_per_worker or 0
+        if (share > 1 and share % 1) or 0 < share < 0.001:
+            raise Refusal("compute.gpus_per_worker", "should be a whole number, or a share of one card from 0.001")
+        if self.devices and self.address:
+            raise Refusal("compute.devices", "would be ignored: a cluster hands out its own cards")
+        return self

@@ -67,11 +67,13 @@ class Blueprint(ABC):
     def stored_bytes(self, member: Member) -> int:
         """The size of its state."""
 
-    def check(self, members: Sequence[Member]) -> None:  # noqa: B027
-        """Refuse what shows once all the members are known."""
+    def objections(self, members: Sequence[Member]) -> list[str]:
+        """What is wrong with the preset, as far as shows once these members are known."""
+        return []
 
-    def check_trained(self) -> None:  # noqa: B027
-        """Refuse what shows once every member has trained and been scored."""
+    def objections_once_trained(self) -> list[str]:
+        """The same, once every member has trained and been scored."""
+        return []
 
     @abstractmethod
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
@@ -98,6 +100,10 @@ class OwnStreams:
             self.current.state = state["streams"] if state.get("owner") == self._member.id else {}
 
 
-def refuse_unread(names: Collection[str], key: str) -> None:
-    if names:
-        raise InputError(f"params.{min(names)}: is searched, but {key} never reads it, so it could make no difference")
+def unread(names: Collection[str], key: str) -> list[str]:
+    return [f"params.{name}: is searched, but {key} never reads it, so it could make no difference" for name in names]
+
+
+def refuse(objections: Collection[str]) -> None:
+    if objections:
+        raise InputError(min(objections))

@@ -3,26 +3,36 @@
 import contextlib
 import math
 import os
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import psutil
 import torch
 
 from tui_hpt.errors import InputError
-from tui_hpt.machine import least_used
+from tui_hpt.machine import by_use
+from tui_hpt.text import counted
 
 MOST_THREADS = 16
 """The default takes no more: stacked steps are too short to share out further, and the server is shared."""
 
 
-def resolve(name: str) -> tuple[str, list[str]]:
-    """What `auto` stands for here and now, and a note that says which GPU that is."""
-    if name != "auto":
-        return name, []
-    if not (cards := torch.cuda.device_count()):
-        return "mps" if torch.backends.mps.is_available() else "cpu", []
-    index, why = least_used([str(torch.cuda.get_device_properties(card).uuid) for card in range(cards)])
-    return f"cuda:{index}", [f"Took cuda:{index}, {why}"]
+def cards(allowed: Collection[int] = ()) -> list[tuple[int, str]]:
+    """The GPUs that may be used, the least used first, each with a word on its state."""
+    count = torch.cuda.device_count()
+    if absent := [card for card in allowed if card >= count]:
+        raise InputError(f"compute.devices: there is no cuda:{absent[0]}. torch sees {counted(count, 'GPU')} here")
+    uuids = [str(torch.cuda.get_device_properties(card).uuid) for card in range(count)]
+    return [(card, why) for card, why in by_use(uuids) if not allowed or card in allowed] if count else []
+
+
+def resolve(name: str, allowed: Collection[int] = ()) -> tuple[str, list[str]]:
+    """What `auto` or `cuda` stands for here and now, and a note that says which GPU that is."""
+    for card, why in cards(allowed)[:1] if name in ("auto", "cuda") else ():
+        return f"cuda:{card}", [f"Took cuda:{card}, {why}"]
+    return name if name != "auto" else "mps" if torch.backends.mps.is_available() else "cpu", []
 
 
 def choose(name: str) -> torch.device:
@@ -31,8 +41,8 @@ def choose(name: str) -> torch.device:
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise InputError("device: 'mps' was asked for, but this machine has no Apple GPU that torch can use")
     if device.type == "cuda":
-        if (device.index or 0) >= (cards := torch.cuda.device_count()):
-            found = f"torch sees {cards or 'no'} CUDA GPU{'s' * (cards > 1)} here"
+        if (device.index or 0) >= (count := torch.cuda.device_count()):
+            found = f"torch sees {count or 'no'} CUDA GPU{'s' * (count > 1)} here"
             why = f" (torch {torch.__version__} is built without CUDA)" * (torch.version.cuda is None)
             raise InputError(f"device: '{name}' was asked for, but {found}{why}")
         device = torch.device("cuda", device.index or 0)
@@ -70,7 +80,13 @@ def _cgroup(name: str) -> list[list[str]]:
     return [words for words in found if words and words[0] != "max"]
 
 
-def model(device: torch.device) -> str:
+def describe(device: torch.device) -> dict[str, Any]:
+    """What decides how arithmetic rounds here."""
+    found = {"device": str(device), "threads": torch.get_num_threads(), "processor": _model(device)}
+    return found | {"torch": str(torch.__version__), "numpy": np.__version__}
+
+
+def _model(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"{torch.cpu.get_capabilities().get('cpu_name', 'CPU')} ({torch.backends.cpu.get_cpu_capability()})"

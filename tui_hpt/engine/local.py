@@ -4,14 +4,13 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tui_hpt import usercode
 from tui_hpt.config.hyperparameters import Params
-from tui_hpt.engine import storage
-from tui_hpt.engine.block import Block, Blueprint
+from tui_hpt.engine.block import Block, Blueprint, refuse
 from tui_hpt.engine.population import Member, Population, Score, Snapshot, State
 from tui_hpt.engine.shelf import Shelf
 from tui_hpt.errors import InputError
@@ -33,6 +32,8 @@ class LocalPopulation(Population):
         self._training: list[Block] = []
         self._targets: dict[int, int] = {}
         self._unscored: set[int] = set()
+        self.object: Callable[[list[str]], None] = refuse
+        """Hears the blueprint's objections. A worker passes them on, since it has seen only some of the members."""
 
     def add(self, members: Sequence[Member]) -> None:
         for member in members:
@@ -44,8 +45,20 @@ class LocalPopulation(Population):
                     f"{size(self._room)} for members. Make the model or the batch smaller"
                 )
         if not any(member.step for member in members):
-            self._blueprint.check(members)
+            self.object(self._blueprint.objections(members))
             self._unscored |= {member.id for member in members}
+
+    def adopt(self, snapshot: Snapshot) -> None:
+        """Take over a member from another population."""
+        member = self.members[snapshot.member.id] = snapshot.member
+        self._set_params(member, member.params)
+        if snapshot.state:
+            self._shelf.put(member.id, snapshot.state, on_disk=self._swapping)
+
+    def spare(self, members: Sequence[int]) -> tuple[int, list[int]]:
+        """The room that is left beside these members, and what each of them needs."""
+        needs = [self._needs[member] for member in members]
+        return (self._room - sum(needs) if self._fits(len(members) + 1, 0) else 0), needs
 
     def waves(self, members: Sequence[int]) -> list[list[int]]:
         # Waves are made of whole blocks, so that no member's arithmetic depends on how much memory there is.
@@ -90,15 +103,16 @@ class LocalPopulation(Population):
         if scores and self._unscored:
             self._unscored -= self._targets.keys()
             if not self._unscored:
-                self._blueprint.check_trained()
+                self.object(self._blueprint.objections_once_trained())
         failed = {
             one: Score(step, error=self.members[one].error) for one, step in self._targets.items() if one not in scores
         }
         return dict(sorted((scores | failed).items()))
 
-    def copy(self, copies: Mapping[int, tuple[int, Params]]) -> None:
+    def copy(self, copies: Mapping[int, tuple[int, Params]], guests: Sequence[Snapshot] = ()) -> None:
+        """`guests` are the donors from other populations."""
         # Donors go on the shelf under spare numbers first, since a donor may itself be replaced.
-        donors = {donor: replace(self.members[donor]) for donor, _ in copies.values()}
+        donors = {donor: replace(self.members[donor]) for donor, _ in copies.values() if donor in self.members}
         swapping = self._swapping
         for donor in donors:
             if donor in self._places:
@@ -106,6 +120,9 @@ class LocalPopulation(Population):
                 self._shelf.put(~donor, block.state(index), on_disk=swapping)
             else:
                 self._shelf.share(donor, ~donor)
+        for guest in guests:
+            donors[guest.member.id] = guest.member
+            self._shelf.put(~guest.member.id, guest.state, on_disk=swapping)
         for number, (donor, params) in copies.items():
             member, source = self.members[number], donors[donor]
             if number in self._places and member.step != source.step:
@@ -126,6 +143,7 @@ class LocalPopulation(Population):
 
     def drop(self, member: int) -> None:
         del self.members[member], self._keys[member], self._needs[member]
+        self._unscored.discard(member)
         if member in self._places:
             self._dissolve(self._places[member][0])
         self._shelf.discard(member)
@@ -172,17 +190,10 @@ class LocalPopulation(Population):
         return (4 if self._swapping else 3) * sum(sizes) + 3 * max(sizes, default=0)
 
     def save(self, folder: Path) -> None:
-        states = self._shelf.save(folder) | {member: self._state(member) for member in self._places}
-        members = [asdict(member) for member in self.members.values()]
-        storage.save({"members": members, "states": states}, folder / "population.pt")
+        self._shelf.save(folder, self.members.values(), {member: self._state(member) for member in self._places})
 
     def load(self, folder: Path) -> None:
-        saved = storage.load(folder / "population.pt")
-        self._shelf.load(folder, saved["states"])
-        self.add([Member(**member) for member in saved["members"]])
-        for member in self.members.values():
-            if member.step and not member.error and member.id not in self._shelf:
-                raise storage.Damaged(f"{folder} has lost the file of member {member.id}")
+        self.add(self._shelf.load(folder)[0])
 
     def close(self) -> None:
         for block in dict.fromkeys(block for block, _ in self._places.values()):

@@ -61,7 +61,7 @@ class ModuleBlock(Block):
 
     def outputs(self, x: Tensor) -> Tensor:
         """(member, batch, …)"""
-        return torch.stack([module(x) for module in self.modules])
+        return torch.stack([module(x.clone()) for module in self.modules])  # A module may change its input.
 
     def train(self, steps: int, deadline: float) -> int:
         first, done, fetch = self.members[0].step, 0, self._task.feed.minibatch
@@ -141,7 +141,7 @@ class StackedBlock(ModuleBlock):
     def outputs(self, x: Tensor) -> Tensor:
         if not self._mapped:
             return super().outputs(x)
-        return torch.vmap(self._call, in_dims=(0, None), randomness="different")(self._tensors, x)
+        return torch.vmap(self._call, in_dims=(0, None), randomness="different")(self._tensors, x.clone())
 
     def backpropagate(self, batch: Batch) -> None:
         self.stack.flat_gradient.zero_()

@@ -25,7 +25,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.data.streams import Streams
 from tui_hpt.engine import mlp
-from tui_hpt.engine.block import Block, Blueprint, refuse_unread
+from tui_hpt.engine.block import Block, Blueprint, unread
 from tui_hpt.engine.module_block import LoneBlock, StackedBlock, trainable
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
@@ -71,7 +71,7 @@ class ModuleBlueprint(Blueprint):
         shape = self._shape(member)
         return shape.bytes + 4 * shape.weights * SLOTS.get(rule_name(with_defaults(member.params)), 2)
 
-    def check(self, members: Sequence[Member]) -> None:
+    def objections(self, members: Sequence[Member]) -> list[str]:
         if self._build and all(self._shape(member).weights for member in members):
             used = self._read | self._ours
             for optimizer in {member.params.get("optimizer", "adam") for member in members} - OPTIMIZERS.keys():
@@ -81,7 +81,8 @@ class ModuleBlueprint(Blueprint):
                     | self._read
                     | {"lr", *taken}
                 )
-            refuse_unread(set(self._preset.varied) - used, "code.model")
+            return unread(set(self._preset.varied) - used, "code.model")
+        return []
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
         modules = [self._module(member) for member in members]
@@ -133,7 +134,8 @@ class ModuleBlueprint(Blueprint):
             return module.train()
 
     def _sample(self) -> Any:
-        return next(self._task.feed.chunks("train", 4))
+        batch = next(self._task.feed.chunks("train", 4))
+        return batch._replace(x=batch.x.clone())
 
     def _shape(self, member: Member) -> _Shape:
         if self._structure(member.params) not in self._shapes:

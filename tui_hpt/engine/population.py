@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tui_hpt.config.hyperparameters import Params
+from tui_hpt.errors import Problem
 
 State = dict[str, Any]
 """All that a member has learnt: CPU tensors and plain data, sharing no memory with a live member."""
@@ -40,8 +41,20 @@ class Snapshot:
     state: State
 
 
+class WorkerLost(Problem):
+    """Some members are gone with the process that held them. The run can go on from its last checkpoint."""
+
+
 class Population(ABC):
     members: dict[int, Member]
+
+    def settle(self) -> int:
+        """Wait for training that is under way elsewhere. Returns the member-steps that `train` will now not yield."""
+        return 0
+
+    def workers(self) -> list[tuple[str, str, int, float]]:
+        """Each worker's host, device, members and member-steps a second."""
+        return []
 
     @abstractmethod
     def add(self, members: Sequence[Member]) -> None:

@@ -1,10 +1,13 @@
 """Where members wait while they are not on the device: in memory, or on disk with a file each."""
 
 import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from tui_hpt.engine import storage
-from tui_hpt.engine.population import State
+from tui_hpt.engine.population import Member, State
 from tui_hpt.files import link
 
 
@@ -38,20 +41,26 @@ class Shelf:
         if isinstance(state := self._states.pop(member, None), Path):
             state.unlink()
 
-    def __contains__(self, member: int) -> bool:
-        return member in self._states
-
-    def save(self, folder: Path) -> dict[int, State]:
-        """Link the files into a checkpoint, and return the states that have none."""
+    def save(self, folder: Path, members: Iterable[Member], live: Mapping[int, State | None], **more: Any) -> None:
+        """Write a population into a checkpoint. Those on disk are linked, and the others share one file."""
         for state in self._states.values():
             if isinstance(state, Path):
                 link(state, folder / state.name)
-        return {member: state for member, state in self._states.items() if not isinstance(state, Path)}
+        states = {member: state for member, state in self._states.items() if not isinstance(state, Path)}
+        saved = {"members": [asdict(member) for member in members], "states": states | dict(live)}
+        storage.save(saved | more, folder / "population.pt")
 
-    def load(self, folder: Path, states: dict[int, State]) -> None:
-        self._states = dict(states)
+    def load(self, folder: Path) -> tuple[list[Member], dict[str, Any]]:
+        """Shelve a checkpoint's states. Returns its members, and what else was saved with them."""
+        saved = storage.load(folder / "population.pt")
+        self._states = saved.pop("states")
         for path in folder.glob("member-*.pt"):
             link(path, self._place(int(path.stem.removeprefix("member-"))))
+        members = [Member(**member) for member in saved.pop("members")]
+        for member in members:
+            if member.step and not member.error and member.id not in self._states:
+                raise storage.Damaged(f"{folder} has lost the file of member {member.id}")
+        return members, saved
 
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

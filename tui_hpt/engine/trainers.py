@@ -12,7 +12,7 @@ from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.engine import storage
-from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, refuse_unread
+from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, unread
 from tui_hpt.engine.population import Member, State
 from tui_hpt.errors import InputError
 
@@ -118,15 +118,14 @@ class TrainerBlueprint(Blueprint):
             self._size = 3 * storage.size(state)  # An optimizer's two averages appear only with the first step.
         return self._size
 
-    def check_trained(self) -> None:
+    def objections_once_trained(self) -> list[str]:
         varied = set(self._preset.varied)
-        refuse_unread(varied - self.read - self.applied, "code.trainer")
         changing = self._preset.method.name in ("pbt", "lr-find", "train")
-        if changing and (idle := sorted(varied & self._preset.mutable - self.applied)):
-            raise InputError(
-                f"code.mutable: train() never reads '{idle[0]}' from its params, so new values would be reported "
-                "and never used. Apply it on each call"
-            )
+        return unread(varied - self.read - self.applied, "code.trainer") or [
+            f"code.mutable: train() never reads '{name}' from its params, so new values would be reported "
+            "and never used. Apply it on each call"
+            for name in (varied & self._preset.mutable - self.applied if changing else ())
+        ]
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
         first, self._first = self._first, None

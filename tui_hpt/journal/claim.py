@@ -39,6 +39,8 @@ class Pulse(msgspec.Struct):
     speed: float = 0.0
     """Member-steps a second, of late."""
     left: float | None = None
+    workers: list[tuple[str, str, int, float]] = []
+    """Each one's host, device, members and speed, if the run has any."""
 
 
 class LostClaim(Problem):

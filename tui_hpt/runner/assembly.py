@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from tui_hpt import usercode
@@ -17,20 +16,15 @@ from tui_hpt.config.data import CLASSIFICATION_METRICS, REGRESSION_METRICS
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.data import sources
-from tui_hpt.engine import devices
-from tui_hpt.engine.block import Blueprint
-from tui_hpt.engine.local import LocalPopulation
-from tui_hpt.engine.mlp import MlpBlueprint
-from tui_hpt.engine.modules import ModuleBlueprint
+from tui_hpt.engine import building, devices
+from tui_hpt.engine.cluster import Cluster
 from tui_hpt.engine.population import Population
 from tui_hpt.engine.task import Task
-from tui_hpt.engine.trainers import TrainerBlueprint
+from tui_hpt.engine.worker import Cargo
 from tui_hpt.errors import InputError
 from tui_hpt.methods.base import Method, Setting
 from tui_hpt.runner.checkpoints import Progress
-
-MEMORY_SHARE = 0.6
-"""Of a device's memory, for members. The rest is for the data, evaluation, checkpoints and other people."""
+from tui_hpt.text import counted
 
 
 @dataclass
@@ -70,11 +64,14 @@ def assemble(
 ) -> Assembly:
     """A resumed run gets the device and threads that it was `saved` with, where it can."""
     before = saved.machine if saved else {}
+    spread = preset.compute.spread
     stay_on_cpu = preset.device == "auto" and before.get("asked") == "auto" and before.get("device") == "cpu"
-    name, notes = devices.resolve("cpu" if stay_on_cpu else preset.device)
+    stay_on_cpu &= not preset.compute.devices
+    name, notes = devices.resolve("cpu" if stay_on_cpu or spread else preset.device, preset.compute.devices)
     device = devices.choose(name)
-    threads = preset.compute.threads or before.get("threads") or devices.default_threads()
-    torch.set_num_threads(threads)
+    same_workers = before.get("workers", 1) == preset.compute.workers
+    threads = preset.compute.threads or (before.get("threads") if same_workers else None)
+    torch.set_num_threads(threads or devices.default_threads())
     usercode.forget()
 
     def horizon(params: Params) -> int:
@@ -84,33 +81,26 @@ def assemble(
     if preset.kind != "trainer":
         report("reading the data")
         task = Task(preset, sources.load(preset, report), device, horizon)
-    report("building the members")
-    began = time.monotonic()
+        notes += task.splits.notes
     clock, metric = Clock(preset, task.rows if task else None), _metric(preset, task)
-    room = int(devices.memory(device) * MEMORY_SHARE)
-    blueprint = blueprint_for(preset, task, device, folder, horizon)
-    population = LocalPopulation(blueprint, folder / "swap", room, preset.compute.resident)
-    setting = Setting(preset, clock, metric, preset.maximizes(metric), population.waves, tried)
+    population: Population
+    setting = Setting(preset, clock, metric, preset.maximizes(metric), lambda members: population.waves(members), tried)
     method = Method.create(setting, saved and saved.method)
-    machine = {
-        "asked": preset.device,
-        "device": str(device),
-        "threads": threads,
-        "processor": devices.model(device),
-        "torch": str(torch.__version__),
-        "numpy": np.__version__,
-    }
-    return Assembly(population, method, task, machine, began, notes + (task.splits.notes if task else []))
+    if spread:
+        cluster = Cluster(preset, threads, Cargo.of(preset, folder, task.splits if task else None), report)
+        from tui_hpt.engine.spread import SpreadPopulation  # It imports Ray, which the cluster has set up.
 
-
-def blueprint_for(
-    preset: Preset, task: Task | None, device: torch.device, folder: Path, horizon: Callable[[Params], int]
-) -> Blueprint:
-    if not task:
-        return TrainerBlueprint(preset, device, folder, horizon)
-    if preset.code.model or preset.code.loss or task.splits.lazy or preset.optimizer_classes:
-        return ModuleBlueprint(preset, task)
-    return MlpBlueprint(task)
+        began, population = time.monotonic(), SpreadPopulation(cluster, folder / "swap", lambda: method.state.horizon)
+        machine = {name: value for name, value in cluster.machines[0].items() if name not in ("host", "place")}
+        hosts = dict.fromkeys(one["host"] for one in cluster.machines)
+        notes.append(f"{counted(preset.compute.workers, 'worker')} on {', '.join(hosts)}")
+    else:
+        report("building the members")
+        began, machine = time.monotonic(), devices.describe(device)
+        blueprint = building.blueprint_for(preset, task, device, folder, horizon)
+        population = building.local_population(preset, blueprint, device, folder / "swap")
+    machine |= {"asked": preset.device, "workers": preset.compute.workers}
+    return Assembly(population, method, task, machine, began, notes)
 
 
 def _metric(preset: Preset, task: Task | None) -> str:

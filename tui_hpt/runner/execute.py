@@ -12,13 +12,18 @@ from tui_hpt.runner.job import HAND_OVER, Halted, Job
 from tui_hpt.runner.record import Record
 from tui_hpt.views.summary import ending
 
+MOST_LOSSES = 3
+"""Of workers at one step. Beyond that it is no accident."""
+
 
 def execute(job: Job) -> None:
     """The claim is released at the end, unless the run is being handed over."""
     problem = record = None
     try:
         record = Record(job.claim)
-        _run(job, record)
+        while not _run(job, record):
+            record.close()
+            record = Record(job.claim)
         if record.view.ended and record.view.ended.status == "failed":
             problem = Problem(ending(record.view))
     except BaseException as error:  # sys.exit() in a user's code must not end the thread in silence.
@@ -34,11 +39,13 @@ def execute(job: Job) -> None:
             future.set_exception(problem) if problem else future.set_result(None)
 
 
-def _run(job: Job, record: Record) -> None:
+def _run(job: Job, record: Record) -> bool:
+    """False if a worker was lost, and the run is to go on from its last checkpoint."""
     job.claim.pulse.doing = "loading torch"
     job.claim.publish()
     import torch
 
+    from tui_hpt.engine.population import WorkerLost
     from tui_hpt.runner.loop import Runner
 
     # Optimizer averages decay into denormal numbers, which many CPUs handle a hundred times slower.
@@ -49,6 +56,16 @@ def _run(job: Job, record: Record) -> None:
     except Halted:
         if job.halt != HAND_OVER and not record.view.started:
             record.end(Ended("stopped", str(job.halt), 0, 0))
+    except WorkerLost as loss:
+        view = record.view
+        if job.halt:  # A scheduler's SIGTERM reaches the workers too.
+            record.end(Ended("stopped", job.halt, view.seconds, view.member_steps))
+            return True
+        job.losses.append(f"{loss} after step {view.step:,}. The run went on from its last checkpoint")
+        if job.losses.count(job.losses[-1]) < MOST_LOSSES:
+            return False
+        raise Problem(f"{loss} {MOST_LOSSES} times after step {view.step:,}. See {job.run.log}") from None
+    return True
 
 
 def _record_failure(job: Job, record: Record | None, problem: Problem) -> None:

@@ -42,6 +42,8 @@ class Host:
     def __init__(self) -> None:
         self._job: Job | None = None
         self.hung_up = self.signalled = False
+        self.lasting = False
+        """It may take many jobs. Ray reads its settings once in a process, so each run on Ray then gets its own."""
         self.on_signal: Callable[[], None] = lambda: None
 
     @property
@@ -62,7 +64,7 @@ class Host:
 
     def submit(self, job: Job, *, detach: bool = False) -> Job:
         """A job that finds the worker thread busy goes to the background."""
-        if detach or self.busy:
+        if detach or self.busy or (self.lasting and job.preset.compute.spread):
             return _spawn(job)
         self._job = job
         if not _worker.ident:

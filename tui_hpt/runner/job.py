@@ -24,6 +24,8 @@ class Job:
     halt: str | None = None
     """Set from any thread or signal handler: why the run should stop at a checkpoint."""
     paused: bool = False
+    losses: list[str] = field(default_factory=list)
+    """A note on each worker that was lost."""
     started: Future[None] = field(default_factory=Future)
     """Done once training is under way, or with the error that kept it from starting."""
     ended: Future[None] = field(default_factory=Future)

@@ -162,6 +162,7 @@ class Runner:
         pulse = self._pulse
         pulse.seconds, pulse.member_steps = self._seconds, self._member_steps
         pulse.step = max((member.step for member in self._population.members.values()), default=0)
+        pulse.workers = self._population.workers()
         self._pace.update(pulse, self._job.preset.train.max_time)
         self._job.claim.publish()
         self._record.refresh_summary()
@@ -192,6 +193,7 @@ class Runner:
 
     def _checkpoint(self) -> None:
         start = time.monotonic()
+        self._member_steps += self._population.settle()
         self._record.sync()
         clocks = self._seconds, self._member_steps
         progress = Progress(self._record.offset, self._method.saved(), *clocks, self._parts.machine)

@@ -28,7 +28,7 @@ class Start:
 
 
 def prepare(job: Job, record: Record, checkpoints: Checkpoints, report: Callable[[str], None]) -> Start:
-    notes: list[str] = []
+    notes = list(job.losses)
     hashes = fingerprints(job.preset)
     notes += _changes(job, record, hashes, job.preset.files())
     found = checkpoints.newest(record.offset, notes.append)

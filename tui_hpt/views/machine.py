@@ -7,6 +7,8 @@ import socket
 import psutil
 
 from tui_hpt import text
+from tui_hpt.journal.claim import is_live, read_pulse
+from tui_hpt.journal.runs import all_runs
 from tui_hpt.machine import Gpu
 from tui_hpt.views.parts import Cell, Column, Styled, Table, meter
 
@@ -49,6 +51,19 @@ def processes(gpus: list[Gpu]) -> Table:
     ]
     rows = [(gpu.index, process) for gpu in gpus for process in gpu.processes]
     return Table("Processes on the GPUs", columns, rows, "None", lambda row: (row[0], row[1].pid))
+
+
+def workers() -> Table:
+    """Of every live run."""
+    pulses = {run.id: read_pulse(run) for run in all_runs() if is_live(run)}
+    rows = [(run, at, *one) for run, pulse in pulses.items() if pulse for at, one in enumerate(pulse.workers)]
+
+    def column(at: int, name: str) -> Column:
+        form = ",.0f" if at == 5 else ""
+        return Column(name, lambda row: format(row[at], form), lambda row: row[at], left=at in (0, 2, 3))
+
+    names = ("run", "worker", "host", "device", "members", "member-steps/s")
+    return Table("Workers", [column(*one) for one in enumerate(names)], rows, identity=lambda row: row[:2])
 
 
 def _size(count: int | None) -> str:

@@ -165,6 +165,8 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
     parts = [f"step {max(view.step, pulse.step if pulse else 0):,}"]
     if speed := pulse.speed if pulse else view.member_steps / view.seconds if view.seconds else 0:
         parts.append(f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s")
+    if pulse and pulse.workers:
+        parts.append(text.counted(len(pulse.workers), "worker"))
     if view.best and not view.all_diverged:
         parts.append(f"best {text.score(view.metric, view.best.valid.get(view.metric))}")
     if not pulse:
