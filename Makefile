@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint check bench
+.PHONY: run test lint check docs bench
 
 run: .venv/.run
 	$(BIN)/hpt-tui
@@ -17,6 +17,10 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 check: lint test
+
+docs: .venv/.dev
+	$(BIN)/python docs/make_reference.py
+	$(BIN)/python docs/make_screenshots.py
 
 bench: .venv/.dev
 	$(PIP) --editable '.[bench]'

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 import time
@@ -20,7 +21,7 @@ from tui_hpt.views import exports
 from tui_hpt.views.summary import summarize
 
 ROOT = Path(__file__).parent.parent
-PROGRAM = str(Path(sys.executable).with_name("hpt-tui"))
+PROGRAM = os.environ.get("HPT_TUI_TEST_PROGRAM") or str(Path(sys.executable).with_name("hpt-tui"))
 
 NET = {"hidden": [8], "batch_size": 32, "dropout": 0.1}
 SEARCH = NET | {"lr": "loguniform(1e-4, 0.3)"}

@@ -127,3 +127,7 @@ def test_numbers_come_back_as_they_were_written(values, form, european):
     written = [cell.translate(str.maketrans(".,", ",.")) if european else cell for cell in cells]
     content = "a;b\n" + "".join(f"{cell};{'0,5' if european else '0.5'}\n" for cell in written)
     np.testing.assert_array_equal(read(content)["a"], [float(cell.replace(",", "")) for cell in cells])
+
+
+def test_semicolons_when_every_cell_has_a_decimal_comma():
+    assert read("a;b\n1,5;2,25\n3,5;4,75\n-0,5;6,5\n") == {"a": [1.5, 3.5, -0.5], "b": [2.25, 4.75, 6.5]}

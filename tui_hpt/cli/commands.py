@@ -2,6 +2,7 @@
 
 import enum
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +18,33 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-PresetName = Annotated[str, typer.Argument(metavar="PRESET", help="A preset's name or path.")]
-RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id, a unique prefix, a name, 'latest' or a folder.")]
+
+def _preset_names() -> list[str]:
+    from tui_hpt.config import library
+
+    return _words([entry.name for entry in library.entries()] + [entry.path.name for entry in library.nearby()])
+
+
+def _run_names() -> list[str]:
+    from tui_hpt.journal import runs
+
+    return _words(["latest", *(name or "" for run, created in runs.newest_first() for name in (created.name, run.id))])
+
+
+def _words(names: list[str]) -> list[str]:
+    """A name may hold anything, and a shell takes what it is offered as it comes."""
+    return [name for name in names if re.fullmatch(r"[\w.-]+", name)]
+
+
+PresetName = Annotated[
+    str, typer.Argument(metavar="PRESET", help="A preset's name or path.", autocompletion=_preset_names)
+]
+RunName = Annotated[
+    str,
+    typer.Argument(
+        metavar="RUN", help="An id, a unique prefix, a name, 'latest' or a folder.", autocompletion=_run_names
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as train.steps=2000. KEY= removes one."),

@@ -10,6 +10,7 @@ import threading
 from tui_hpt.cli import follow, output
 from tui_hpt.config.library import Entry
 from tui_hpt.errors import InputError
+from tui_hpt.garbage import uncollected
 from tui_hpt.journal.log import read_created
 from tui_hpt.journal.runs import Run
 
@@ -19,7 +20,8 @@ def open_console(preset: Entry | None = None, run: Run | None = None) -> int:
         read_created(run.journal)
     if not (sys.stdin and sys.stdin.isatty()):
         raise InputError("The console needs a terminal. Without one, use: hpt-tui run PRESET (over SSH, pass -t)")
-    from tui_hpt.console.app import STOP, Console
+    with uncollected():
+        from tui_hpt.console.app import STOP, Console
 
     host = follow.host()
     host.lasting = True

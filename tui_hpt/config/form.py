@@ -117,7 +117,7 @@ def fields(table: Table) -> list[Field]:
         hidden |= {f"data.{key}" for key in Data.model_fields}
     elif not code.get("metric"):
         hidden.add("train.direction")
-    hidden |= {"code.mutable"} if kind == "mlp" else set()
+    hidden.add("code.mutable" if kind == "mlp" else "compute.graphs")
     if parts["compute"].get("workers", 1) == 1 and not parts["compute"].get("address"):
         hidden.add("compute.gpus_per_worker")
     params = parts["params"]
@@ -170,20 +170,20 @@ def _section(where: Place, table: Table, model: type[BaseModel], hidden: set[str
             field.default = None if info.is_required() or info.default_factory else info.default
             field.help = " ".join((info.description or "").replace("`", "").split())
             offers = _OFFERS.get(name, ()) if model is not Code else ()
-            field.options = tuple(offers or _options(info.annotation))
+            field.options = tuple(offers or options_of(info.annotation))
             field.textual = info.annotation in (str, str | None) and model is not known.Hyperparameters
         if name in table or field.key not in hidden:
             yield field
 
 
-def _options(annotation: Any) -> Iterator[Any]:
+def options_of(annotation: Any) -> Iterator[Any]:
     if annotation is bool:
         yield from (False, True)
     elif get_origin(annotation) is Literal:
         yield from get_args(annotation)
     elif get_origin(annotation) is not list:
         for inner in get_args(annotation):
-            yield from _options(inner)
+            yield from options_of(inner)
 
 
 def _variants(variants: Any, offered: bool) -> Iterator[Field]:

@@ -107,6 +107,10 @@ class Preset(Section):
 
     def _check_compute(self) -> None:
         compute = self.compute
+        if compute.precision == "bfloat16" and self.kind != "model":
+            raise Refusal("compute.precision", "bfloat16 goes with code.model. Choose float32 or tf32")
+        if compute.graphs and self.kind != "mlp":
+            raise Refusal("compute.graphs", "would be ignored: only the built-in MLP is replayed")
         if compute.spread and self.device not in ("auto", "cpu", "cuda"):
             raise Refusal("device", "should be auto, cpu or cuda with workers. compute.devices chooses the cards")
         if self.device == "cuda" and compute.gpus_per_worker == 0:

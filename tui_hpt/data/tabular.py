@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from tui_hpt.config.data import Data
 from tui_hpt.data.splits import NAMES, Split, Splits, are_classes, cuts, random_rows
 from tui_hpt.errors import InputError
 from tui_hpt.tables.table import Column, Table, open_table
-from tui_hpt.text import counted
+from tui_hpt.text import counted, size
 
 MOST_CATEGORIES = 100
 MOST_CLASSES = 10_000
@@ -237,6 +238,11 @@ def _matrices(
 ) -> tuple[dict[str, NDArray[np.float32]], list[float], list[float]]:
     """Numbers are centred while they are float64, since a large offset would swallow their differences."""
     width = sum(len(plan.get("categories", [0])) for plan in plans)
+    if (need := 4 * width * sum(map(len, rows.values()))) > (have := psutil.virtual_memory().total):
+        raise InputError(
+            f"data: the table's {width:,} inputs take {size(need)}, and this machine has {size(have)}. "
+            "Leave columns out with data.drop"
+        )
     x = {name: np.zeros((len(part), width), np.float32) for name, part in rows.items()}
     means: list[float] = []
     stds: list[float] = []

@@ -9,6 +9,7 @@ from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import devices
 from tui_hpt.engine.block import Blueprint
+from tui_hpt.engine.kernels import keep_freed_memory
 from tui_hpt.engine.local import LocalPopulation
 from tui_hpt.engine.mlp import MlpBlueprint
 from tui_hpt.engine.modules import ModuleBlueprint
@@ -33,5 +34,6 @@ def local_population(
     preset: Preset, blueprint: Blueprint, device: torch.device, scratch: Path, share: float = 1
 ) -> LocalPopulation:
     """`share` is its part of a device that several workers use."""
+    keep_freed_memory()  # Not sooner, since what reading the data has freed should go back.
     room = int(devices.memory(device) * MEMORY_SHARE * share)
     return LocalPopulation(blueprint, scratch, room, preset.compute.resident)

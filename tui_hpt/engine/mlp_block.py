@@ -5,7 +5,7 @@ that layer is one wide matrix product. A step reads only tensors that stay in pl
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from tui_hpt.config.hyperparameters import layer_widths, rule_name, with_defaults
+from tui_hpt.engine import graphs
 from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics
 from tui_hpt.engine.kernels import fast_products
@@ -63,6 +64,8 @@ class MlpBlock(Block):
         self._work = len(members) * batch * max(after * before for after, before in self._shapes)
         self._dropout: Tensor | None = None
         self._stale = True
+        self._replays = task.compute.graphs and graphs.supported(task.device)
+        self._graph: tuple[object, Callable[[], None]] | None = None
 
     def retune(self) -> None:
         self.stack.retune()
@@ -74,7 +77,7 @@ class MlpBlock(Block):
         with fast_products(self._task.device, self._work):
             while done < steps and (not done or time.monotonic() < deadline):
                 self.feed(first + done, steps - done)
-                self.step()
+                self._replay() if self._replays else self.step()
                 done += 1
         return done
 
@@ -96,6 +99,13 @@ class MlpBlock(Block):
         else:
             self.backpropagate(*self._sinks)
             self.stack.step()
+
+    def _replay(self) -> None:
+        branches = self.stack.decays, self._dropout is None  # All else that changes is in tensors that stay in place.
+        if self._graph and self._graph[0] == branches:
+            self._graph[1]()
+        else:
+            self._graph = branches, graphs.capture(self.step)
 
     def backpropagate(self, to_weights: list[Tensor], to_biases: list[Tensor], descent: Tensor | None = None) -> None:
         """Write the gradients of the minibatch that was fed or, given minus the rates, add the SGD step."""
@@ -154,10 +164,14 @@ class MlpBlock(Block):
 
     def _read_dropout(self) -> None:
         rates = np.array([member.params.get("dropout", 0.0) for member in self.members], np.float32)
-        self._stale, self._dropout = False, None
-        if rates.any() and len(self.widths) > 2:
+        self._stale = False
+        if not rates.any() or len(self.widths) == 2:
+            self._dropout = None
+        elif self._dropout is None:
             self._dropout = self._task.upload(rates).view(-1, 1, 1)
             self._draws = self._x.new_empty(len(self._seeds), sum(self.widths[1:-1]), self._batch)
+        else:
+            self._dropout.copy_(self._task.upload(rates).view(-1, 1, 1))
 
     def _masks(self) -> list[Tensor]:
         if self._dropout is None:

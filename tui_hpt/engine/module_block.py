@@ -3,6 +3,7 @@
 import inspect
 import time
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tui_hpt.data.streams import Streams
 from tui_hpt.engine import schedules, storage
 from tui_hpt.engine.batches import Batch
 from tui_hpt.engine.block import Block, Metrics, OwnStreams
+from tui_hpt.engine.kernels import fast_products
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.stack import Stack
 from tui_hpt.engine.task import Task
@@ -48,6 +50,8 @@ class ModuleBlock(Block):
         self.members, self.modules, self._task = members, modules, task
         self._order = task.feed.order(members[0].params, [members[0].data_seed])
         self._streams = OwnStreams(members[0], task.device)
+        matrices = [weights.numel() for weights in modules[0].parameters() if weights.ndim == 2]
+        self._work = len(members) * self._order.batch * max(matrices, default=0)
 
     @abstractmethod
     def backpropagate(self, batch: Batch) -> None: ...
@@ -59,13 +63,22 @@ class ModuleBlock(Block):
     def layers(self) -> list[tuple[Tensor, Tensor]]:
         """The weights and the gradient of each layer, as (member, element)."""
 
+    def forward(self, module: Callable[..., Any], *inputs: Any) -> Any:
+        if self._task.compute.precision != "bfloat16":
+            return module(*inputs)
+        with torch.autocast(self._task.device.type, torch.bfloat16):
+            outputs = module(*inputs)
+        return outputs.float() if isinstance(outputs, Tensor) else outputs
+
     def outputs(self, x: Tensor) -> Tensor:
         """(member, batch, …)"""
-        return torch.stack([module(x.clone()) for module in self.modules])  # A module may change its input.
+        return torch.stack(
+            [self.forward(module, x.clone()) for module in self.modules]
+        )  # A module may change its input.
 
     def train(self, steps: int, deadline: float) -> int:
         first, done, fetch = self.members[0].step, 0, self._task.feed.minibatch
-        with self._streams.current, usercode.blamed():
+        with self._streams.current, usercode.blamed(), fast_products(self._task.device, self._work):
             while done < steps and (not done or time.monotonic() < deadline):
                 self.backpropagate(fetch(self._order, first + done, steps - done))
                 self.update(first + done, steps - done)
@@ -77,7 +90,12 @@ class ModuleBlock(Block):
             return None
         # Without gradients, several minibatches take the room of one.
         chunks = self._task.feed.chunks(split, min(4 * self._order.batch, max(self._order.batch, 1024)))
-        with Streams(self._task.device, 0), usercode.blamed(), torch.no_grad():
+        with (
+            Streams(self._task.device, 0),
+            usercode.blamed(),
+            torch.no_grad(),
+            fast_products(self._task.device, self._work),
+        ):
             self._set_training(False)
             scores = self._task.score((self.outputs(batch.x), batch) for batch in chunks)
             self._set_training(True)
@@ -141,7 +159,7 @@ class StackedBlock(ModuleBlock):
     def outputs(self, x: Tensor) -> Tensor:
         if not self._mapped:
             return super().outputs(x)
-        return torch.vmap(self._call, in_dims=(0, None), randomness="different")(self._tensors, x.clone())
+        return self.forward(torch.vmap(self._call, in_dims=(0, None), randomness="different"), self._tensors, x.clone())
 
     def backpropagate(self, batch: Batch) -> None:
         self.stack.flat_gradient.zero_()
@@ -151,7 +169,8 @@ class StackedBlock(ModuleBlock):
             self.stack.losses.add_(losses.detach())
         for index, module in enumerate(self.modules if not self._mapped else ()):
             # A module may change its input in place, which the next one must not see.
-            loss = self._task.mean_loss(module(batch.x.clone() if index + 1 < len(self.modules) else batch.x), batch)
+            x = batch.x.clone() if index + 1 < len(self.modules) else batch.x
+            loss = self._task.mean_loss(self.forward(module, x), batch)
             loss.backward()
             self.stack.losses[index].add_(loss.detach())
 
@@ -212,7 +231,7 @@ class LoneBlock(ModuleBlock):
 
     def backpropagate(self, batch: Batch) -> None:
         self._optimizer.zero_grad()
-        loss = self._task.mean_loss(self.modules[0](batch.x), batch)
+        loss = self._task.mean_loss(self.forward(self.modules[0], batch.x), batch)
         loss.backward()
         self._loss += loss.detach()
 

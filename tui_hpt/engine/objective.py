@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from tui_hpt.data.splits import Splits
 from tui_hpt.engine.block import Metrics
+from tui_hpt.engine.kernels import exp_
 
 
 class Objective(ABC):
@@ -57,7 +58,7 @@ class Classification(Objective):
         targets = targets.expand(len(outputs), -1, -1)
         log_chances = outputs.log_softmax(1)
         loss = log_chances.gather(1, targets).neg_()
-        return loss, log_chances.exp_().scatter_add_(1, targets, self._minus_one.expand_as(targets))
+        return loss, exp_(log_chances).scatter_add_(1, targets, self._minus_one.expand_as(targets))
 
     def measures(self, outputs: Tensor, targets: Tensor) -> Tensor:
         right = (outputs.max(1, keepdim=True).indices == targets).float()

@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tui_hpt.engine.kernels import sqrt
+
 Settings = Mapping[str, Any]
 """Each setting as a (member,) array. `lr` is (step, member), and `t`, counted from 1, is (step, 1)."""
 
@@ -41,12 +43,12 @@ def _nesterov(p: Tensor, g: Tensor, velocity: Tensor, descent: Tensor, momentum:
 
 def _adagrad(p: Tensor, g: Tensor, squares: Tensor, spare: Tensor, descent: Tensor, eps: Tensor) -> None:
     squares.addcmul_(g, g)
-    p.addcdiv_(g.mul_(descent), torch.sqrt(squares, out=spare).add_(eps))
+    p.addcdiv_(g.mul_(descent), sqrt(squares, spare).add_(eps))
 
 
 def _rmsprop(p: Tensor, g: Tensor, squares: Tensor, spare: Tensor, descent: Tensor, eps: Tensor, new: Tensor) -> None:
     squares.lerp_(torch.mul(g, g, out=spare), new)
-    p.addcdiv_(g.mul_(descent), torch.sqrt(squares, out=spare).add_(eps))
+    p.addcdiv_(g.mul_(descent), sqrt(squares, spare).add_(eps))
 
 
 def _adadelta(
@@ -78,7 +80,7 @@ def _adam(
 ) -> None:
     mean.lerp_(g, new1)
     squares.lerp_(g.mul_(g), new2)
-    p.addcmul_(torch.div(mean, torch.sqrt(squares, out=g).add_(eps), out=g), descent)
+    p.addcmul_(torch.div(mean, sqrt(squares, g).add_(eps), out=g), descent)
 
 
 def _adam_coefficients(s: Settings) -> list[Any]:

@@ -23,7 +23,7 @@ class Task:
     def __init__(self, preset: Preset, splits: Splits, device: torch.device, horizon: Callable[[Params], int]) -> None:
         """`horizon` gives the steps that a member's learning-rate schedule spans."""
         self.splits, self.device, self.horizon = splits, device, horizon
-        self.rows = len(splits.train)
+        self.rows, self.compute = len(splits.train), preset.compute
         self.ends = splits.inputs, splits.outputs
         code, data = preset.code, preset.data
         self.own_loss = usercode.load(code.loss, "code.loss") if code.loss else None

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.loading import build
@@ -19,6 +17,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.data import sources
 from tui_hpt.data.splits import Splits
 from tui_hpt.engine import building, devices
+from tui_hpt.engine.kernels import prepare_process
 from tui_hpt.engine.population import Member, Snapshot, State
 from tui_hpt.engine.task import Task
 
@@ -61,8 +60,7 @@ class Worker:
     def start(self, cargo: Cargo, number: int, kind: str, threads: int, share: float) -> dict[str, Any]:
         """Not in `__init__`, where an error would look like a lost worker. Returns a description of the machine."""
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # The data is never written to.
-        torch.set_num_threads(threads)
-        torch.set_flush_denormal(True)
+        prepare_process(threads, cargo.preset["compute"]["precision"])
         self._spare = tempfile.TemporaryDirectory(prefix="hpt-tui-")
         preset, device = cargo.unpack(Path(self._spare.name)), devices.choose(kind)
         folder = cargo.folder if cargo.folder.is_dir() else Path(self._spare.name)

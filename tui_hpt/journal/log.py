@@ -8,8 +8,8 @@ from typing import BinaryIO
 import msgspec
 
 from tui_hpt.errors import InputError
+from tui_hpt.garbage import uncollected
 from tui_hpt.journal.events import FORMAT, AnyEvent, Created, Event, Rewind
-from tui_hpt.journal.view import RunView
 
 encode = msgspec.json.Encoder().encode_lines
 _decode = msgspec.json.Decoder(AnyEvent).decode
@@ -48,6 +48,8 @@ class Reader:
     """Folds a journal into a view, and follows it as it grows."""
 
     def __init__(self, path: Path) -> None:
+        from tui_hpt.journal.view import RunView  # It needs NumPy, which listing runs and presets can do without.
+
         self._path = path
         self._created, self.first_line = read_created(path)
         self.view = RunView(self._created)
@@ -57,10 +59,10 @@ class Reader:
     def catch_up(self) -> bool:
         """Fold what has been appended since. After a resume, `view` is a new object."""
         before = self.offset
-        with self._path.open("rb") as file:
+        with self._path.open("rb", buffering=1 << 20) as file, uncollected():
             stretches, end = _standing(file, self.offset)
             if stretches[0][1] < self.offset:  # A rewind voids events that are folded already.
-                version, self.view = self.view.version, RunView(self._created)
+                version, self.view = self.view.version, type(self.view)(self._created)
                 self.view.version = version
                 stretches, end = _standing(file, self.first_line)
             for line in _lines(file, stretches):

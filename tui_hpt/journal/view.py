@@ -127,8 +127,10 @@ class RunView:
             case ev.Replace():
                 member = self.members[event.member]
                 # A copy takes all of its donor's values, and some that it had may be idle in the donor.
-                kept = {name: value for name, value in self.params(member).items() if name not in event.old}
-                member.config = self._config(kept | event.params)
+                params = self.params(member) | event.params
+                for name in event.old.keys() - event.params.keys():
+                    params.pop(name, None)
+                member.config = self._config(params)
                 member.replaced, member.inherited_row = event, self.members[event.donor].row
                 self.happenings.append(event)
             case ev.Scores():

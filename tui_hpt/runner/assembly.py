@@ -8,22 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from tui_hpt import usercode
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.data import CLASSIFICATION_METRICS, REGRESSION_METRICS
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
-from tui_hpt.data import sources
 from tui_hpt.engine import building, devices
 from tui_hpt.engine.cluster import Cluster
+from tui_hpt.engine.kernels import prepare_process
 from tui_hpt.engine.population import Population
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.worker import Cargo
 from tui_hpt.errors import InputError
 from tui_hpt.methods.base import Method, Setting
 from tui_hpt.runner.checkpoints import Progress
+from tui_hpt.runner.reading import Reading
 from tui_hpt.text import counted
 
 
@@ -59,6 +58,7 @@ def assemble(
     preset: Preset,
     folder: Path,
     report: Callable[[str], None],
+    reading: Reading,
     saved: Progress | None = None,
     tried: Sequence[Params] = (),
 ) -> Assembly:
@@ -71,7 +71,7 @@ def assemble(
     device = devices.choose(name)
     same_workers = before.get("workers", 1) == preset.compute.workers
     threads = preset.compute.threads or (before.get("threads") if same_workers else None)
-    torch.set_num_threads(threads or devices.default_threads())
+    prepare_process(threads or devices.default_threads(), preset.compute.precision)
     usercode.forget()
 
     def horizon(params: Params) -> int:
@@ -79,8 +79,7 @@ def assemble(
 
     task = None
     if preset.kind != "trainer":
-        report("reading the data")
-        task = Task(preset, sources.load(preset, report), device, horizon)
+        task = Task(preset, reading.result(report), device, horizon)
         notes += task.splits.notes
     clock, metric = Clock(preset, task.rows if task else None), _metric(preset, task)
     population: Population
@@ -99,7 +98,7 @@ def assemble(
         began, machine = time.monotonic(), devices.describe(device)
         blueprint = building.blueprint_for(preset, task, device, folder, horizon)
         population = building.local_population(preset, blueprint, device, folder / "swap")
-    machine |= {"asked": preset.device, "workers": preset.compute.workers}
+    machine |= {"asked": preset.device, "workers": preset.compute.workers, "precision": preset.compute.precision}
     return Assembly(population, method, task, machine, began, notes)
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import InvalidStateError
 
 from tui_hpt import usercode
 from tui_hpt.errors import InputError, Problem
+from tui_hpt.garbage import uncollected
 from tui_hpt.journal.claim import LostClaim
 from tui_hpt.journal.events import Ended
 from tui_hpt.runner.job import HAND_OVER, Halted, Job
@@ -43,16 +44,16 @@ def _run(job: Job, record: Record) -> bool:
     """False if a worker was lost, and the run is to go on from its last checkpoint."""
     job.claim.pulse.doing = "loading torch"
     job.claim.publish()
-    import torch
+    from tui_hpt.runner.reading import Reading
 
-    from tui_hpt.engine.population import WorkerLost
-    from tui_hpt.runner.loop import Runner
+    reading = Reading(job.preset)
+    with uncollected():
+        from tui_hpt.engine.population import WorkerLost
+        from tui_hpt.runner.loop import Runner
 
-    # Optimizer averages decay into denormal numbers, which many CPUs handle a hundred times slower.
-    # The threads that torch starts from this one inherit the setting.
-    torch.set_flush_denormal(True)
     try:
-        Runner(job, record).run()
+        with contextlib.closing(reading):
+            Runner(job, record, reading).run()
     except Halted:
         if job.halt != HAND_OVER and not record.view.started:
             record.end(Ended("stopped", str(job.halt), 0, 0))

@@ -17,6 +17,7 @@ from tui_hpt.runner import decisions, startup
 from tui_hpt.runner.checkpoints import Checkpoints, Progress
 from tui_hpt.runner.job import HAND_OVER, Halted, Job
 from tui_hpt.runner.measures import Pace, Probes
+from tui_hpt.runner.reading import Reading
 from tui_hpt.runner.record import Record
 
 CHECKPOINT_SECONDS = 30.0
@@ -28,10 +29,10 @@ SLOW_START = 3.0
 
 
 class Runner:
-    def __init__(self, job: Job, record: Record) -> None:
+    def __init__(self, job: Job, record: Record, reading: Reading) -> None:
         self._job, self._record, self._pulse = job, record, job.claim.pulse
         self._checkpoints = Checkpoints(job.run)
-        start = startup.prepare(job, record, self._checkpoints, self._preparing)
+        start = startup.prepare(job, record, self._checkpoints, reading, self._preparing)
         self._parts, self._population, self._method = start.parts, start.parts.population, start.parts.method
         self._best: Snapshot | None = start.best
         self._member_steps = start.member_steps

@@ -1,13 +1,18 @@
 """The writing end of a run: its journal, the view folded from it, and the summary that lists read."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.claim import Claim
 from tui_hpt.journal.log import Writer
-from tui_hpt.journal.view import RunView
 from tui_hpt.views.summary import store_summary
+
+if TYPE_CHECKING:
+    from tui_hpt.journal.view import RunView
 
 SUMMARY_SECONDS = 2.0
 

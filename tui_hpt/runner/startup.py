@@ -15,6 +15,7 @@ from tui_hpt.runner.assembly import Assembly, assemble, fingerprints
 from tui_hpt.runner.checkpoints import Checkpoints, Progress
 from tui_hpt.runner.decisions import apply
 from tui_hpt.runner.job import Job
+from tui_hpt.runner.reading import Reading
 from tui_hpt.runner.record import Record
 from tui_hpt.text import size
 
@@ -27,13 +28,17 @@ class Start:
     member_steps: int
 
 
-def prepare(job: Job, record: Record, checkpoints: Checkpoints, report: Callable[[str], None]) -> Start:
+def prepare(
+    job: Job, record: Record, checkpoints: Checkpoints, reading: Reading, report: Callable[[str], None]
+) -> Start:
     notes = list(job.losses)
     hashes = fingerprints(job.preset)
     notes += _changes(job, record, hashes, job.preset.files())
     found = checkpoints.newest(record.offset, notes.append)
     folder, saved, best = found or (None, None, None)
-    parts = assemble(job.preset, job.run.folder, report, saved, [trial.params for trial in record.view.inherited])
+    parts = assemble(
+        job.preset, job.run.folder, report, reading, saved, [trial.params for trial in record.view.inherited]
+    )
     try:
         task, method = parts.task, parts.method
         if task and task.splits.fingerprint:

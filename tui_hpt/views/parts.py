@@ -5,17 +5,19 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tui_hpt.analysis.trials import Study
 from tui_hpt.config.methods import METHODS
 from tui_hpt.config.preset import Preset
-from tui_hpt.journal.view import RunView
 
-Values = NDArray[np.float64]
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from tui_hpt.analysis.trials import Study
+    from tui_hpt.journal.view import RunView
+
+Values: TypeAlias = "NDArray[np.float64]"
 
 
 class Styled(NamedTuple):

@@ -1,7 +1,9 @@
 """A run in brief: the JSON summary, its cached copy for lists, and its sentences."""
 
+from __future__ import annotations
+
 import contextlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -10,8 +12,10 @@ from tui_hpt.errors import InputError
 from tui_hpt.files import write_atomically
 from tui_hpt.journal.claim import Pulse, is_live
 from tui_hpt.journal.runs import Run, all_runs
-from tui_hpt.journal.view import RunView
 from tui_hpt.views.parts import Column, Styled, Table, method_view
+
+if TYPE_CHECKING:
+    from tui_hpt.journal.view import RunView
 
 Summary = dict[str, Any]
 

@@ -115,7 +115,7 @@ class LivePage(ChartedPage):
         for other, table in zip(others, self.parts.tables[1:], strict=True):
             other.set_table(table(self.view, self.chosen))
         for pane, chart in zip(self.charts, self.parts.charts, strict=True):
-            if self.maximized in (None, pane):
+            if pane.size and self.maximized in (None, pane):  # A pane without a size is drawn once it has one.
                 pane.set_chart(chart(self.view, self.chosen), self.lens)
 
     def on_table_pane_moved(self) -> None:

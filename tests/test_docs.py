@@ -1,0 +1,46 @@
+"""In the docs, `sh` blocks are run, and a block that starts with a file's name in a comment is that file."""
+
+import os
+import re
+import runpy
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import PROGRAM, ROOT
+
+from tui_hpt.config import library, loading
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_commands_work_and_its_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text):
+        if name := re.match(r"# (\w+\.(?:py|toml))\n", block):
+            Path(name[1]).write_text(block)
+        elif language == "sh":
+            path = {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
+            done = subprocess.run(["sh", "-e"], input=block, env=os.environ | path, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+        elif language == "toml":
+            loading.from_text(f'[data]\nsource = "iris"\n{block}', Path("shown.toml"))
+        else:  # These need a network, a cluster or an hour, so their presets and settings are only checked.
+            for line in re.findall(r"hpt-tui run .*", block):
+                words = shlex.split(
+                    line.replace("my-preset.toml", "digits-pbt").replace("$head", "head"), comments=True
+                )
+                loading.load(
+                    library.find(words[2]).path, [words[at + 1] for at, word in enumerate(words) if word == "--set"]
+                )
+    for target, heading in re.findall(r"\]\(([^):#]*)#?([\w-]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.read_text("utf-8").lower(), heading
+
+
+def test_the_preset_reference_is_what_the_models_say():
+    made = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
+    assert (ROOT / "docs" / "presets.md").read_text("utf-8") == made, "run `make docs`"
