@@ -15,14 +15,15 @@ async def main():
     app = Console(Host())
 
     def shoot(name):
-        (IMAGES / f"{name}.svg").write_text(app.export_screenshot(simplify=True), "utf-8")
+        image = app.export_screenshot(simplify=True).replace("<svg ", '<svg xml:space="preserve" ', 1)
+        (IMAGES / f"{name}.svg").write_text(image, "utf-8")
 
-    async with app.run_test(size=(140, 36)) as pilot:
+    async with app.run_test(size=(168, 38)) as pilot:
         app.theme = "textual-dark"
         await pilot.press("e", *["down"] * 14)
         shoot("editor")
         await pilot.press("r")
-        while getattr(app.screen, "status", "") != "running" or app.screen.view.step < 4000:
+        while getattr(app.screen, "status", "") != "running" or app.screen.view.step < 2000:
             await asyncio.sleep(0.1)
         await pilot.pause()
         shoot("live")

@@ -142,3 +142,8 @@ def test_tensorboard_reads_the_export():
     for tag, column in (("valid/accuracy", "valid_accuracy"), ("train/loss", "train_loss"), ("params/lr", "lr")):
         assert [one.step for one in board.Scalars(tag)] == [int(row["step"]) for row in rows]
         assert [one.value for one in board.Scalars(tag)] == pytest.approx([float(row[column]) for row in rows])
+
+
+def test_output_is_utf8_in_any_locale(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "8×8" in cli("presets", "digits-pbt", encoding="utf-8").stdout

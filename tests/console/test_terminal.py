@@ -116,3 +116,11 @@ def test_a_console_with_no_run_goes_when_its_terminal_does():
         terminal.see("digits-pbt")
         terminal.hang_up()
         assert terminal.exit_status() == 0
+
+
+def test_under_no_color_all_is_in_the_terminals_own_colours(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    with Terminal() as terminal:
+        terminal.see("digits-pbt")
+        cells = [cell for line in terminal.screen.buffer.values() for cell in line.values()]
+    assert {(cell.fg, cell.bg) for cell in cells} == {("default", "default")}

@@ -1,5 +1,6 @@
 """Arguments in, text or JSON out. Commands import what they need when called, so that each starts quickly."""
 
+import io
 import os
 import sys
 
@@ -10,6 +11,8 @@ def main() -> None:
     from tui_hpt.cli import output
     from tui_hpt.cli.commands import app, with_command
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON and TOML are UTF-8 in any locale.
     try:
         app(with_command(sys.argv[1:]), prog_name="hpt-tui")
     except Problem as problem:

@@ -8,7 +8,7 @@ from typing import Any
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding
-from textual.filter import LineFilter
+from textual.filter import LineFilter, Monochrome, NoColor
 from textual.markup import escape
 from textual.message import Message
 from textual.screen import Screen
@@ -91,7 +91,9 @@ class Console(App[str]):
         self.notify(plain(message, multiline=True), markup=False)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *[self._ascii_filter] * self.ascii_only]
+        # Under NO_COLOR, Textual's greys would turn the terminal's own colours into black on black.
+        filters = [NoColor() if isinstance(one, Monochrome) else one for one in super().get_line_filters()]
+        return [*filters, *[self._ascii_filter] * self.ascii_only]
 
     def _page(self, tab: str) -> Screen[None]:
         """Screens are imported when first shown, so that the first frame waits for none of the others."""

@@ -95,7 +95,7 @@ def _differences(saved: Progress, parts: Assembly, unit: str) -> list[str]:
         f"{name} was {value} and is {parts.machine[name]}"
         for name, value in saved.machine.items()
         # Another card of the same model rounds alike, and `processor` names the model.
-        if name not in ("asked", "device") and parts.machine[name] != value
+        if name != "asked" and str(parts.machine[name]).partition(":")[0] != str(value).partition(":")[0]
     ]:
         notes.append(f"The resume is not exact, since rounding differs: {'; '.join(moved)}")
     cosine = any(str(member.params.get("schedule")).endswith("cosine") for member in method.alive())

@@ -85,7 +85,7 @@ def _delimited(
 
 
 def _separator(path: Path) -> tuple[str, int]:
-    """The separator, and the most of them in one of the first lines."""
+    """The separator, and the most cells in one of the first lines."""
     import clevercsv
 
     try:
@@ -98,7 +98,7 @@ def _separator(path: Path) -> tuple[str, int]:
     sample = lines[: max(3, 20_000 * len(lines) // max(1, sum(map(len, lines))))]
     dialect = clevercsv.Sniffer().sniff("\n".join(sample).replace("\0", ""), delimiters=list(",;\t|"))
     separator = (dialect and dialect.delimiter) or ","
-    return separator, max((line.count(separator) for line in lines), default=0)
+    return separator, max((line.count(separator) + 1 for line in lines), default=0)
 
 
 def _conversion(named: int, width: int, plain: set[int], point: str | None) -> str:

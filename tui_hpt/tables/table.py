@@ -17,6 +17,7 @@ from tui_hpt.tables import cells, loading
 _DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%d-%b-%y", "%Y-%m"]
 _DAYS += [sep.join((*order, year)) for sep in "/.-" for year in ("%y", "%Y") for order in (("%d", "%m"), ("%m", "%d"))]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_CELLS_AHEAD = 1_000_000
 _LIKE_A_DATE = re.compile(
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d\d$|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4}"
 )
@@ -45,7 +46,9 @@ class Table:
         self._database, self._date_format = database, date_format
         names, self._point = loading.load(database, path, decimal)
         self.names = [name or f"column {at}" for at, name in enumerate(names, 1)]
-        if len(set(self.names)) < len(self.names):
+        self._sources = {name: f"c{at}" for at, name in enumerate(self.names)}
+        self._ahead: dict[str, NDArray[np.float64]] = {}
+        if len(self._sources) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
             raise InputError(f"{path}: two columns are called '{twice}'. Rename one")
         self._types = {name: kind.lower() for name, kind, *_ in database.sql("DESCRIBE t").fetchall()}
@@ -59,24 +62,24 @@ class Table:
         def loose(text: str) -> str:
             return re.sub(r"[\s_-]+", " ", text.strip().casefold())
 
-        matches = [name] if name in self.names else [one for one in self.names if loose(one) == loose(name)]
+        matches = [name] if name in self._sources else [one for one in self.names if loose(one) == loose(name)]
         if len(matches) != 1:
             raise InputError(f"{key}: the table has no column '{name}'. {suggest(name, matches or self.names)}")
         return matches[0]
 
     def holds_numbers(self, name: str) -> bool:
         """Known without reading the column. Numbers that people have dressed up show only in `column`."""
-        stored = self._types[f"c{self.names.index(name)}"]
+        stored = self._types[self._sources[name]]
         return re.fullmatch(r"u?(tiny|small|big|huge)?int(eger)?|double|float|decimal.*", stored) is not None
 
     def column(self, name: str, *, as_labels: bool = False) -> Column:
         """Read when asked for and not kept, so that a large table is never in memory twice."""
-        source = f"c{self.names.index(name)}"
+        source = self._sources[name]
         stored = self._types[source]
         if not as_labels and self.holds_numbers(name):
-            return Column(name, "number", self._fetch(source))
+            return Column(name, "number", self._numbers(name))
         if not as_labels and stored.startswith(("date", "timestamp")):
-            return Column(name, "date", self._fetch(f"epoch_us({source}) / 1e6"))
+            return Column(name, "date", self._fetch(f"epoch_us({source}) / 1e6")[0])
         text = f"coalesce({source}::VARCHAR, '')"
         text = f"regexp_replace({text}, '\\.0$', '')" if stored == "double" else text
         self._database.execute(
@@ -97,10 +100,20 @@ class Table:
             name, "label", np.array([places.get(label, np.nan) for label in spelled], float)[which], labels, problem
         )
 
-    def _fetch(self, expression: str) -> NDArray[np.float64]:
-        found = self._database.sql(f"SELECT coalesce(({expression})::DOUBLE, 'nan') AS v FROM t").fetchnumpy()["v"]
-        values = np.asarray(found, np.float64)
-        return np.where(np.isfinite(values), values, np.nan)
+    def _numbers(self, name: str) -> NDArray[np.float64]:
+        """A query's cost grows with the table's width, so one brings the following columns too if they are short."""
+        if name not in self._ahead:
+            following = self.names[self.names.index(name) :][: max(1, _CELLS_AHEAD // self.rows)]
+            names = list(filter(self.holds_numbers, following[:500]))
+            self._ahead = dict(zip(names, self._fetch(*map(self._sources.__getitem__, names)), strict=True))
+        return self._ahead.pop(name)
+
+    def _fetch(self, *expressions: str) -> list[NDArray[np.float64]]:
+        wanted = ", ".join(f"coalesce(({one})::DOUBLE, 'nan') AS v{at}" for at, one in enumerate(expressions))
+        found = (
+            np.asarray(one, np.float64) for one in self._database.sql(f"SELECT {wanted} FROM t").fetchnumpy().values()
+        )
+        return [np.where(np.isfinite(values), values, np.nan) for values in found]
 
     def _dates(self, name: str, text: str) -> Column | None:
         sample = self._database.sql("SELECT trim(text) FROM d ORDER BY hash(text) LIMIT 200").fetchall()
@@ -122,7 +135,7 @@ class Table:
         if 2 * max(counts) <= len(present):
             return None
         fitting = [form for form, count in zip(readings, counts, strict=True) if count == max(counts)]
-        candidates = [self._fetch(f"epoch_us({readings[form].format(text)}) / 1e6") for form in fitting[:2]]
+        candidates = self._fetch(*(f"epoch_us({readings[form].format(text)}) / 1e6" for form in fitting[:2]))
         column = Column(name, "date", min(candidates, key=lambda values: np.isnan(values).sum()))
         swapped = len(fitting) > 1 and fitting[1].translate(str.maketrans("dm", "md")) == fitting[0]
         undecided = swapped and len({np.isnan(values).sum() for values in candidates}) == 1

@@ -31,7 +31,8 @@ class Axis:
     names: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if self.high - self.low <= 1e-9 * max(abs(self.low), abs(self.high)) + 1e-200:
+        # What differs by less than this is rounding, and would need ten digits in each label.
+        if self.high - self.low <= (1e-4 if self.log else 1e-6 * max(abs(self.low), abs(self.high)) + 1e-200):
             margin = 0.5 if self.log else abs(self.low) * 0.01 + 1e-100 if self.low else 1
             self.low, self.high = self.low - margin, self.high + margin
 
