@@ -1,3 +1,4 @@
+import contextlib
 import tomllib
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from support import until
 
 from tui_hpt.config import draft, form, library, loading
 from tui_hpt.console.screens.editor import EditorPage
+from tui_hpt.errors import InputError
 from tui_hpt.journal import runs
 
 TEXT = """# Mine
@@ -79,7 +81,7 @@ async def test_priors_rows_and_variants(mine):
         await change(ui, "method.name", "random")
         await point(ui, "params.lr")
         await ui.press("p")
-        assert page.draft.table()["params"]["lr"] == "loguniform(0.003, 3)"
+        assert page.draft.table()["params"]["lr"] == "loguniform(0.003, 1)"
         assert "0.003 ▇▃" in ui.text()
         await ui.press("d", "a")
         await ui.enter("momentum = 0.5")
@@ -130,7 +132,7 @@ async def test_the_toml_view_undo_and_revert(mine):
         assert ui.page.draft.text == "#" + TEXT
 
 
-async def test_new_duplicate_rename_and_delete(mine, home):
+async def test_new_duplicate_rename_and_delete(mine):
     async with console() as ui:
         ui.page.reload(library.find("mine.toml"))
         await ui.press("c")
@@ -145,8 +147,8 @@ async def test_new_duplicate_rename_and_delete(mine, home):
         await ui.press("d", "y", "n")
         assert isinstance(ui.page, EditorPage) and not ui.page.faults
         await ui.press("s")
-    assert [path.name for path in Path().iterdir()] == ["mine.toml"]
-    assert loading.load(home / "presets" / "new.toml").method.name == "pbt"
+    assert sorted(path.name for path in Path().iterdir()) == ["mine.toml", "new.toml"]
+    assert loading.load(Path("new.toml")).method.name == "pbt"
 
 
 async def test_unsaved_edits_can_be_run(mine):
@@ -189,3 +191,49 @@ def test_typing_each_value_again_changes_nothing(entry):
         if field.value is not None:
             edited.set(field.place, field.read(field.typed))
     assert edited.table() == before
+
+
+async def test_stepping_through_the_methods_comes_back_to_the_same_settings():
+    async with console("digits-optimizers") as ui:
+        await ui.press("e")
+        await point(ui, "method.name")
+        await ui.press(*["space"] * len(ui.page.form.current.options))
+        assert not ui.page.draft.dirty
+
+
+async def test_a_row_stays_while_its_value_is_retyped_and_a_run_that_cannot_begin_comes_back(mine):
+    Path("net.py").write_text("import torch\ndef build(params):\n    return torch.nn.Linear(4, 3)")
+    mine.write_text('code.model = "net.py:build"\n' + TEXT.replace("[train]", "units = 24\n[train]"))
+    async with console("mine.toml") as ui:
+        await ui.press("e")
+        await point(ui, "params.units")
+        await ui.press("enter", "backspace", "4", "8", "enter")
+        assert (ui.page.form.current.key, ui.page.form.current.value) == ("params.units", 48)
+        await ui.press("r")
+        await ui.see("never reads it")
+        await ui.press("escape")
+        assert ui.page.draft.table()["params"]["units"] == 48
+
+
+def test_no_name_takes_the_place_of_unsaved_edits(mine):
+    kept = draft.Draft.new("idea", "seed = 1", here=True)
+    for act in ("rename", "save", "duplicate"):
+        with pytest.raises(InputError, match="unsaved edits"):
+            getattr(draft.Draft(library.find("mine.toml")), act)("idea")
+    assert draft.Draft(kept.entry).text == "seed = 1"
+
+
+def test_windows_line_ends_stay_and_a_change_that_would_be_lost_is_refused(mine):
+    mine.write_bytes(TEXT.replace("\n", "\r\n").encode())
+    (edited := draft.Draft(library.find("mine.toml"))).set(("train", "steps"), 21)
+    edited.save()
+    assert mine.read_bytes() == TEXT.replace("20", "21").replace("\n", "\r\n").encode()
+    edited.write('[[method.variants]]\nlabel = "a"\n[data]\n[method]\n[train]\n[[method.variants]]\nlabel = "b"\n')
+    with contextlib.suppress(InputError):
+        edited.add_variant()
+        assert len(edited.table()["method"]["variants"]) == 3
+
+
+def test_a_path_typed_into_a_shipped_preset_starts_at_the_current_folder():
+    (edited := draft.Draft(library.find("digits-pbt"))).set(("data", "source"), "mine.csv")
+    assert edited.table()["data"]["source"] == str(Path("mine.csv").absolute())

@@ -69,7 +69,7 @@ async def test_steering_is_checked_journalled_and_survives_a_resume():
         await ui.press("r")
         await ui.until(lambda: ui.page.view.step > stopped_at)
         await ui.press("e", "b")
-        await ui.enter("train.steps=1")
+        await ui.enter("1")
         assert "would end before" in ui.text()
         await ui.enter("train.max_time=0.01")
         await ui.see("finished")
@@ -162,6 +162,9 @@ async def test_the_list_of_runs_overlays_exports_extends_and_deletes():
         assert runs.all_runs() == [pbt] and not control.folder.exists()
         Path("h.csv").write_text("mine")
         await ui.press("x", "h")
+        await ui.enter("~nobody-at-all/h.csv")
+        await ui.see("Cannot write")
+        await ui.press("escape", "x", "h")
         await ui.enter("h.csv")
         assert Path("h.csv").read_text() == "mine"
         await ui.press("o")

@@ -9,6 +9,7 @@ import torch
 from sklearn import metrics
 from support import ROOT, cli, exported, finish, resume, summary
 
+from tui_hpt.config import loading
 from tui_hpt.config.loading import build
 from tui_hpt.data import sources
 from tui_hpt.errors import InputError, Problem
@@ -157,6 +158,26 @@ def test_penguins_with_only_a_source_and_a_target_and_their_model_without_our_pa
     guesses = np.array(subprocess.check_output(script, text=True).split())
     rows = torch.load("model.pt")["rows"]["test"].numpy()
     assert (guesses == pandas.read_csv(table)["species"]).to_numpy()[rows].mean() == best["test"]["accuracy"]
+
+
+def test_an_exported_model_of_the_users_own_gives_its_test_score_on_a_messy_table():
+    rng = np.random.default_rng(0)
+    soil, cost = rng.choice(["Loam", "loam", "clay ", "Sand."], 200), rng.uniform(500, 3000, 200).round(2)
+    crop = cost / 1000 + np.char.startswith(soil, "c") + rng.normal(0, 0.1, 200)
+    costs = ["n/a", *(f"${one:,.2f}" for one in cost[1:])]
+    pandas.DataFrame({"Soil type": soil, "cost": costs, "crop": crop}).to_csv("t.csv", index=False)
+    layers = "nn.Linear(context['inputs'], 8), nn.BatchNorm1d(8), nn.Linear(8, 1)"
+    Path("net.py").write_text(f"from torch import nn\ndef build(params, context):\n    return nn.Sequential({layers})")
+    Path("p.toml").write_text(
+        'code.model = "net.py:build"\ntrain.steps = 300\n[data]\nsource = "t.csv"\ntarget = "crop"'
+    )
+    run = finish(loading.load(Path("p.toml")))
+    script = [sys.executable, ROOT / "examples" / "predict.py", run.best_weights, "t.csv", "net.py:build"]
+    misses = np.array(subprocess.check_output(script, text=True).split(), float) - crop
+    rmse = np.sqrt(np.mean(misses[torch.load(run.best_weights)["rows"]["test"]] ** 2))
+    assert rmse == pytest.approx(summary(run)["best"]["test"]["rmse"], rel=1e-4)
+    assert "would be lost" in cli("export", run.id, "history", "--out", "t.csv", status=2).stderr
+    assert "data.source" in cli("check", "p.toml", "--set", "data.source=typo.csv", status=2).stderr
 
 
 def test_an_npz_file_with_its_own_test_split():

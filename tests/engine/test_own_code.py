@@ -118,6 +118,17 @@ class Trainer:
         self.x.copy_(state["x"])
         self.extra = state["extra"]
 
+class Forgetful(Trainer):
+    def state_dict(self):
+        return {"noise": self.__dict__.setdefault("noise", torch.rand(3))}
+
+    def load_state_dict(self, state):
+        pass
+
+class Short(Trainer):
+    def train(self, steps):
+        pass
+
 class Deaf(Trainer):
     def __init__(self, params, context):
         super().__init__(params, context)
@@ -241,6 +252,7 @@ def test_twenty_kills_change_nothing(make):
 def test_the_users_loss_metric_and_optimizer():
     own = "code.model=own.py:one_logit", "code.metric=own.py:auc", "train.metric=auc", "train.direction=max"
     own += "data.source=breast-cancer", "params.optimizer=own.py:Sign", "params.boost=uniform(0.5, 1)"
+    own += ("params.dropout=",)
     theirs, ours = (history(finish(with_model("pbt", *own, *loss))) for loss in (["code.loss=own.py:bce"], []))
     assert float(theirs[-1]["valid_auc"]) > 0.95
     for column in ("valid_loss", "valid_accuracy"):  # One logit against 0 is the same loss.
@@ -286,10 +298,18 @@ def test_an_error_fails_its_member_alone_and_shows_the_users_lines(make, where, 
     ("make", "assignments", "error", "cause"),
     [
         (with_model, ["params.poison=build"], Problem, r"(?s)Every member failed.*own.py.*bad \[/build"),
-        (with_model, ["params.widht=choices([1, 2])"], InputError, "params.widht: is searched, but code.model never"),
+        (with_model, ["params.widht=choices([1, 2])"], InputError, "params.widht: code.model never"),
         (with_model, ["code.model=own.py:normd"], InputError, "Did you mean 'normed'"),
-        (with_model, ["code.model=own.py:one_logit"], Problem, "1 outputs for each row, and the data needs 3"),
-        (with_trainer, ["params.widht=choices([1, 2])"], InputError, "params.widht: is searched"),
+        (
+            with_model,
+            ["code.model=own.py:one_logit", "params.dropout="],
+            Problem,
+            "1 outputs for each row, and the data needs 3",
+        ),
+        (with_trainer, ["params.widht=choices([1, 2])"], InputError, "params.widht: code.trainer never"),
+        (with_model, ["params.learning_rate=0.1"], InputError, "params.learning_rate: code.model never"),
+        (with_trainer, ["code.trainer=own.py:Forgetful", "method.exploit=truncation"], InputError, "did not restore"),
+        (with_trainer, ["code.trainer=own.py:Short"], InputError, r"train\(self, steps, params\)"),
         (with_trainer, ["code.trainer=own.py:Deaf"], InputError, "train.. never reads 'lr'"),
         (with_trainer, ["code.trainer=own.py:Unsaved"], Problem, r"\['model'\] is a Linear"),
         (with_trainer, ["train.metric=distanse"], InputError, "Did you mean 'distance'"),

@@ -17,6 +17,7 @@ from console_support import console
 from support import PROGRAM, events, exported, finish, history, sets, small, summary, table, until
 
 from tui_hpt.config import loading
+from tui_hpt.engine.shelf import Shelf
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, runs
 from tui_hpt.journal.claim import read_pulse
@@ -31,6 +32,8 @@ class Trainer:
         self.pause = context["data"].get("pause", 0)
     def train(self, steps, params):
         time.sleep(self.pause)
+        if self.x != 1 and params["rate"] == 0.987:
+            raise ValueError("too fast")
         for _ in range(steps):
             self.x -= params["rate"] * (PULL * self.x + random.gauss(0, 0.1))
     def evaluate(self):
@@ -154,6 +157,13 @@ def test_two_nodes_agree_with_a_local_run(inside, trainer, monkeypatch):
         there("resume", run.id, *sets(*on_cluster, "train.steps=80"))
         there("resume", run.id, *sets("compute.workers=1", "compute.address=", "train.steps=120"))
         assert exported(run, "history") == exported(finish(loading.load(Path(trainer))), "history")
+
+        # A checkpoint falls between a member's failure and its next scores.
+        failing = "method.start=[{rate = 0.987}]", "data.pause=0.3", "checkpoint.every=0.01", "train.steps=4"
+        command = [*inside, PROGRAM, "run", trainer, *sets(*on_cluster, *failing, "train.max_time=1.5")]
+        subprocess.run(command, check=True, capture_output=True)
+        for folder in runs.find("latest").checkpoints.glob("0*"):
+            Shelf(Path("scratch")).load(folder)
 
         for method, more in (("pbt", []), ("halving", ["method.population=8"]), ("compare", [])):
             Path("small.toml").write_text(tomlkit.dumps(table(method)))

@@ -130,9 +130,9 @@ def intervals(view: RunView) -> Study:
         for row in rows
     ]
     definition = (
-        f"A trial is one member in one interval: its gain in {view.metric}, given its score before and the "
+        f"A trial is one member in one interval: its change in {view.metric}, given its score before and the "
         f"{view.unit}. Values are swept along the winner's line of ancestors"
     )
     study = _study(view, trials, definition, failed=failed)
-    study.objective, study.anchors = f"gain in {view.metric}", np.searchsorted(rows, line).tolist()
+    study.objective, study.anchors = f"change in {view.metric}", np.searchsorted(rows, line).tolist()
     return study

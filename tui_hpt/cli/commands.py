@@ -124,7 +124,7 @@ def check(preset: PresetName, assignments: Assignments = None) -> None:
     from tui_hpt.config import library, loading, sizing
 
     entry = library.find(preset)
-    loaded = loading.load(entry.path, assignments or ())
+    loaded = loading.with_its_files(loading.load(entry.path, assignments or ()), str(entry.path))
     output.write(f"{entry.path}: a valid {loaded.method.name} preset\n{sizing.describe(loaded)}")
 
 

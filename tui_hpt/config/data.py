@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_serializer, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, model_serializer, model_validator
 
 from tui_hpt.config.base import Refusal, Section, require_plain
 from tui_hpt.errors import suggest
@@ -71,6 +71,8 @@ Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 
 
 class Data(Section):
+    model_config = ConfigDict(defer_build=False)  # A preset serialises it by its own class, which must be ready.
+
     source: Annotated[str, AfterValidator(_source)] | None = None
     """digits, iris, wine, breast-cancer, diabetes, mnist, fashion-mnist, idx, a file, or `"file.py:function"`."""
     path: str | None = None

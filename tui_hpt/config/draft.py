@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +36,13 @@ class Draft:
             self.base, self.text, self.parent = kept["base"], kept["text"], kept["parent"]
 
     @staticmethod
-    def new(name: str, text: str, parent: str | None = None) -> Draft:
-        """One of the user's presets that has no file yet, under this name or the next free one."""
-        taken = {entry.name for entry in (*library.entries(), *unsaved())}
+    def new(name: str, text: str, parent: str | None = None, *, here: bool = False) -> Draft:
+        """A preset with no file yet, under this name or the next free one: the user's, or in the current folder."""
+        folder = Path.cwd() if here else library.user_folder()
+        taken = {entry.name for entry in (*library.entries(), *unsaved())} | {one.stem for one in folder.glob("*.toml")}
         name = library.file_name(name)
         free = next(one for n in range(1, len(taken) + 2) if (one := name + f"-{n}" * (n > 1)) not in taken)
-        draft = Draft(Entry(library.user_folder() / f"{free}.toml", "yours"))
+        draft = Draft(Entry(folder / f"{free}.toml", "file" if here else "yours"))
         draft.parent = parent
         draft.write(text)
         return draft
@@ -63,7 +65,7 @@ class Draft:
         return loading.parse(self.text, self.entry.path.name)
 
     def preset(self) -> Preset:
-        return loading.from_text(self.text, self.entry.path)
+        return loading.with_its_files(loading.from_text(self.text, self.entry.path), self.entry.path.name)
 
     def mark(self) -> None:
         """`undo` comes back to here."""
@@ -86,21 +88,33 @@ class Draft:
 
     def set(self, place: Sequence[str], value: Any, start: str | None = None) -> None:
         """Change one value of the text, or of `start`, and keep its comments and order. None removes it."""
-        import tomlkit
-
-        document = tomlkit.parse(self.text if start is None else start)
-        loading.assign(document, place, value if value is None else loading.inline(value))
-        self.write(tomlkit.dumps(document))
+        if self.entry.origin != "file":  # Its folder is not where anybody keeps data.
+            value = loading.anchored(place, value)
+        self._edit(lambda table, item: loading.assign(table, place, value if value is None else item(value)), start)
 
     def add_variant(self) -> int:
         """Returns its place in the list."""
         import tomlkit
 
-        document: Any = tomlkit.parse(self.text)
-        variants = document.setdefault("method", {}).setdefault("variants", tomlkit.array().multiline(True))
-        variants.append({"label": f"Variant {len(variants) + 1}"})
-        self.write(tomlkit.dumps(document))
-        return len(variants) - 1
+        def add(table: Any, item: Callable[[Any], Any]) -> None:
+            variants = table.setdefault("method", {}).setdefault("variants", tomlkit.array().multiline(True))
+            variants.append({"label": f"Variant {len(variants) + 1}"})
+
+        self._edit(add)
+        return len(self.table()["method"]["variants"]) - 1
+
+    def _edit(self, change: Callable[[Any, Callable[[Any], Any]], None], start: str | None = None) -> None:
+        """tomlkit loses some changes to tables that are scattered over a file, so the result is checked."""
+        import tomlkit
+
+        text = self.text if start is None else start
+        wanted = loading.parse(text, self.entry.path.name)
+        change(wanted, lambda value: value)
+        with contextlib.suppress(ValueError, LookupError, tomlkit.exceptions.TOMLKitError):
+            change(document := tomlkit.parse(text), loading.inline)
+            if _leaves(tomllib.loads(edited := tomlkit.dumps(document))) == _leaves(wanted):
+                return self.write(edited)
+        raise InputError("The form cannot make that change in a file laid out like this. Press t to edit the text")
 
     def revert(self) -> None:
         self.mark()
@@ -113,7 +127,7 @@ class Draft:
     def save(self, name: str | None = None, *, overwrite: bool = False) -> None:
         """A shipped preset is saved as the user's copy. With `name`, the preset's own file stays as it is."""
         if name is not None:
-            target = self.entry.sibling(name)
+            target = self._free(name)
         elif self.entry.origin == "shipped":
             target = Entry(library.user_folder() / self.entry.path.name, "yours")
         else:
@@ -125,13 +139,18 @@ class Draft:
         self.discard()
         self.entry, self.base = target, self.text
 
+    def _free(self, name: str) -> Entry:
+        if _kept(target := self.entry.sibling(name)).exists() and target != self.entry:
+            raise InputError(f"A preset with unsaved edits is called {target.name}")
+        return target
+
     def duplicate(self, name: str) -> Entry:
-        target = self.entry.sibling(name)
+        target = self._free(name)
         _write(target, self.text)
         return target
 
     def rename(self, name: str) -> None:
-        target = self.entry.sibling(name)
+        target = self._free(name)
         if self.entry.origin == "shipped":
             raise InputError("A shipped preset keeps its name. Duplicate it instead")
         if self.entry.path.exists():
@@ -157,9 +176,14 @@ def unsaved() -> list[Entry]:
     return found
 
 
+def _leaves(table: loading.Table) -> str:
+    return json.dumps({key: value for key, value in loading.flatten(table) if value != []}, sort_keys=True, default=str)
+
+
 def _write(entry: Entry, text: str) -> None:
     entry.path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(entry.path.resolve(), text.encode())
+    windows = entry.path.is_file() and b"\r\n" in entry.path.read_bytes()
+    write_atomically(entry.path.resolve(), (text.replace("\n", "\r\n") if windows else text).encode())
 
 
 def _kept(entry: Entry) -> Path:

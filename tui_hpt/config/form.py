@@ -3,6 +3,7 @@
 The table has not been checked, so it may hold anything. A key that is present is always shown, to be mended or removed.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin
@@ -98,7 +99,11 @@ class Field:
         if type(value) is int and value > 1:
             return str(choices([value // 2, value, value * 2]))
         if type(value) in (int, float):
-            return f"loguniform({value / 30:.1g}, {value * 30:.1g})" if value > 0 else "uniform(0, 1)"
+            return (
+                f"loguniform({value / 30:.1g}, {min(value * 30, 1 if value < 1 else math.inf):.1g})"
+                if value > 0
+                else "uniform(0, 1)"
+            )
         if isinstance(value, list) and value and all(type(width) is int for width in value):
             return str(choices([value, [2 * width for width in value]]))
         return str(choices(self.options or [value]))

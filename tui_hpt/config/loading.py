@@ -77,6 +77,24 @@ def build(table: Table, origin: str, assignments: Iterable[str] = (), folder: Pa
         raise PresetError(origin, problems(error, Preset)) from None
 
 
+def with_its_files(preset: Preset, origin: str) -> Preset:
+    """Refuse a preset that names a file which is not there. What a trainer's `[data]` means is its own affair."""
+    theirs = preset.data.files() if preset.kind == "trainer" else []
+    for name in preset.files():
+        if name not in theirs and not os.path.isfile(name):  # noqa: PTH113 (this never raises)
+            key = next((key for key, value in flatten(preset.stored()) if name in str(value)), "params")
+            raise PresetError(origin, [(key, f"{name}: no such file")])
+    return preset
+
+
+def anchored(place: Sequence[str], value: Any) -> Any:
+    """The value for this place in a preset, made absolute from the current folder if it is a path."""
+    if len(place) != 2:
+        return value
+    _anchor(table := {place[0]: {place[1]: value}}, Path.cwd())
+    return table[place[0]][place[1]]
+
+
 def read_value(text: str) -> Any:
     """As TOML, or else as a string."""
     try:
@@ -117,7 +135,7 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
         if isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, value
+            yield f"{prefix}{name}", value
 
 
 def differences(first: Preset, second: Preset) -> list[str]:

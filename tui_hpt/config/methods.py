@@ -26,6 +26,10 @@ class MethodConfig(Section):
     module: ClassVar[str]
     steering: ClassVar[tuple[str, ...]] = ("budget",)
     """The acts of steering that it takes."""
+    retunes: ClassVar[bool] = False
+    """It changes a member's values while that trains."""
+    ranks: ClassVar[bool] = True
+    """It scores members on validation."""
     name: str
 
     def check(self, preset: Preset) -> None:
@@ -96,6 +100,7 @@ class PbtConfig(Search):
     """Population based training: weak members are replaced by perturbed copies of strong ones."""
 
     module = "pbt"
+    retunes = True
     steering = (*Search.steering, "replace", "protect", "unprotect")
     name: Literal["pbt"] = "pbt"
     exploit: Literal["welch", "truncation", "tournament"] = "welch"
@@ -221,6 +226,7 @@ class TrainConfig(MethodConfig):
     """One configuration, with early stopping and the test score of its best weights."""
 
     module = "single"
+    retunes = True
     steering = ("budget", "retune")
     name: Literal["train"] = "train"
     changes: list[Change] = []
@@ -246,6 +252,7 @@ class LrFindConfig(MethodConfig):
     """The learning-rate range test: raise the rate after each minibatch and watch the loss."""
 
     module = "lr_find"
+    retunes, ranks = True, False
     name: Literal["lr-find"] = "lr-find"
     lr_start: float = Field(1e-5, gt=0)
     """The first rate."""

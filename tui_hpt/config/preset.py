@@ -140,7 +140,7 @@ class Preset(Section):
         metric, direction = self.train.metric, self.train.direction
         own = self.code.trainer or self.code.metric
         if not metric:
-            if direction or (self.kind == "trainer" and self.method.name != "lr-find"):
+            if direction or (self.kind == "trainer" and self.method.ranks):
                 raise Refusal("train.metric", "is missing: name the score that members are ranked by")
         elif not own and metric not in self.data.metrics:
             raise Refusal("train.metric", f"this data has no '{metric}'. {suggest(metric, self.data.metrics)}")

@@ -71,7 +71,7 @@ class Compute(Section):
     resident: int | None = Field(None, gt=0, le=MAX_MEMBERS)
     """How many members are on the device at once; the rest wait on disk. By default as many as fit."""
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
-    """`tf32` lets a GPU round the inputs of matrix products. `bfloat16` runs `code.model` under autocast."""
+    """`float32` is torch's default. `tf32` lets a GPU round matrix products, and `bfloat16` autocasts `code.model`."""
     graphs: bool = False
     """On a CUDA GPU, replay the built-in MLP's step as a CUDA graph. It has yet to be tested on a real card."""
     workers: int = Field(1, gt=0, le=1024)

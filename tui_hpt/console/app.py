@@ -59,6 +59,8 @@ class Console(App[str]):
         """The preset that the list's cursor is on."""
         self.animation_level = "none"
         self.looks = Looks.load()
+        self._edited: dict[Run, Draft] = {}
+        """The runs that were started from the editor, which opens again if they cannot begin."""
         self._ascii_filter = AsciiOnly()
 
     def on_mount(self) -> None:
@@ -129,14 +131,17 @@ class Console(App[str]):
             self.watched = before
             raise
 
-    def edit(self, draft: Draft) -> None:
+    def edit(self, draft: Draft, first: tuple[str, ...] = ()) -> None:
         from tui_hpt.console.screens.editor import EditorPage
 
-        self.push_screen(EditorPage(draft))
+        self.chosen = draft.entry
+        self.push_screen(EditorPage(draft, first))
 
     def start(self, preset: Preset, title: str, origin: Origin | None = None) -> None:
-        elsewhere = self.host.busy
-        self._follow(self.host.start(preset, title, origin=origin))
+        elsewhere, page = self.host.busy, self.screen
+        self._follow(job := self.host.start(preset, title, origin=origin))
+        if draft := getattr(page, "draft", None):
+            self._edited = {job.run: draft}
         if elsewhere:
             self.tell("Another run has the worker thread, so this one is in the background")
 
@@ -163,6 +168,8 @@ class Console(App[str]):
         if self.watched == event.run and not event.run.journal.exists():
             self.watched = None
             self.show(self._page("Presets"))
+            if event.run in self._edited:
+                self.edit(self._edited.pop(event.run))
         self.push_screen(Tell("The run cannot go on", [str(event.problem)], "bad"))
 
     def running(self) -> list[Cell]:

@@ -101,7 +101,7 @@ class OwnStreams:
 
 
 def unread(names: Collection[str], key: str) -> list[str]:
-    return [f"params.{name}: is searched, but {key} never reads it, so it could make no difference" for name in names]
+    return [f"params.{name}: {key} never reads it, so it could make no difference" for name in names]
 
 
 def refuse(objections: Collection[str]) -> None:

@@ -13,6 +13,7 @@ from torch import nn
 from tui_hpt import usercode
 from tui_hpt.config.hyperparameters import (
     ARCHITECTURE,
+    OPTIMIZER_SETTINGS,
     OPTIMIZERS,
     SLOTS,
     Params,
@@ -74,14 +75,14 @@ class ModuleBlueprint(Blueprint):
     def objections(self, members: Sequence[Member]) -> list[str]:
         if self._build and all(self._shape(member).weights for member in members):
             used = self._read | self._ours
-            for optimizer in {member.params.get("optimizer", "adam") for member in members} - OPTIMIZERS.keys():
+            optimizers = {member.params.get("optimizer", "adam") for member in members}
+            if optimizers.isdisjoint(OPTIMIZERS):
+                used -= OPTIMIZER_SETTINGS - self._read - {"lr"}
+            for optimizer in optimizers - OPTIMIZERS.keys():
                 taken = inspect.signature(usercode.load(optimizer, "params.optimizer")).parameters
-                used = (
-                    (used - {name for settings in OPTIMIZERS.values() for name in settings})
-                    | self._read
-                    | {"lr", *taken}
-                )
-            return unread(set(self._preset.varied) - used, "code.model")
+                used |= {*taken, *(("beta1", "beta2") if "betas" in taken else ())}
+            given = {name for space in self._preset.method.spaces(self._preset) for name in space.names}
+            return unread(given - used, "code.model")
         return []
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
@@ -101,7 +102,7 @@ class ModuleBlueprint(Blueprint):
             name: value.cpu().clone() if isinstance(value, torch.Tensor) else value
             for name, value in block.modules[0].state_dict().items()
         }
-        layout = {} if self._build else mlp.layout(member.params, self._task)
+        layout = {"context": self._context()} if self._build else mlp.layout(member.params, self._task)
         return {"state_dict": state_dict} | layout | self._task.usage()
 
     def _is_flat(self, member: Member) -> bool:
@@ -113,18 +114,11 @@ class ModuleBlueprint(Blueprint):
         return identity({name: value for name, value in params.items() if name not in apart})
 
     def _module(self, member: Member) -> nn.Module:
-        splits = self._task.splits
         if not self._build:
             return mlp.as_module(member, self._task).to(self._task.device)
-        context = {
-            "inputs": splits.inputs,
-            "input_shape": splits.train.x.shape[1:],
-            "outputs": splits.outputs,
-            "classes": splits.classes,
-        }
         with Streams(self._task.device, member.seed), usercode.blamed(member.id):
             params = usercode.Watched(member.params, self._read)
-            module = self._build(params, context) if _takes_two(self._build) else self._build(params)
+            module = self._build(params, self._context()) if _takes_two(self._build) else self._build(params)
             if not isinstance(module, nn.Module):
                 raise TypeError(f"build should return an nn.Module, not {type(module).__name__}")
             module.to(self._task.device)
@@ -132,6 +126,11 @@ class ModuleBlueprint(Blueprint):
                 with torch.no_grad():
                     module.eval()(self._sample().x)
             return module.train()
+
+    def _context(self) -> dict[str, Any]:
+        splits = self._task.splits
+        shape = {"inputs": splits.inputs, "input_shape": splits.train.x.shape[1:], "outputs": splits.outputs}
+        return shape | {"classes": splits.classes}
 
     def _sample(self) -> Any:
         batch = next(self._task.feed.chunks("train", 4))

@@ -125,6 +125,8 @@ class SpreadPopulation(Population):
 
     def save(self, folder: Path) -> None:
         """In the form that a local population saves, so that a run resumes with any number of workers."""
+        # Members may have failed since their last scores.
+        self._reported({at: self._actors[at].report.remote("settle") for at in self._by_worker(self.members)})
         with contextlib.closing(Shelf(self._scratch)) as shelf:
             for turn in zip_longest(*self._by_worker(self.members).values()):
                 members = [member for member in turn if member is not None]

@@ -1,5 +1,6 @@
 """Members that are the user's own training loop."""
 
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from tui_hpt import usercode
 from tui_hpt.config.data import TrainerData
 from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.loading import flatten
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.engine import storage
@@ -16,7 +18,13 @@ from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, unread
 from tui_hpt.engine.population import Member, State
 from tui_hpt.errors import InputError
 
-_METHODS = ("train", "evaluate", "state_dict", "load_state_dict")
+_METHODS = {
+    "__init__": ("params", "context"),
+    "train": ("steps", "params"),
+    "evaluate": (),
+    "state_dict": (),
+    "load_state_dict": ("state",),
+}
 
 
 class TrainerBlock(Block):
@@ -58,10 +66,22 @@ class TrainerBlock(Block):
             )
 
     def load(self, index: int, state: State) -> None:
+        before = None if self._blueprint.loads else _tensors(self.state(0)["trainer"])
         with self._streams.current, usercode.blamed():
             self._trainer.load_state_dict(storage.detached(state["trainer"]))
+        if before is not None:
+            self._check_load(before, _tensors(state["trainer"]))
         self._loss = state["loss"]
         self._streams.load(0, state)
+
+    def _check_load(self, before: dict[str, torch.Tensor], given: dict[str, torch.Tensor]) -> None:
+        """A load that leaves a tensor as it was would make every copy and every resume a lie."""
+        after = _tensors(self.state(0)["trainer"])
+        for place in sorted(before.keys() & given.keys() & after.keys()):
+            if not torch.equal(before[place], given[place]):
+                self._blueprint.loads = True
+                if torch.equal(before[place], after[place]):
+                    raise InputError(f"code.trainer: load_state_dict did not restore {place}, which state_dict saves")
 
     def retune(self) -> None:
         """Each call of `train` brings the values."""
@@ -76,11 +96,16 @@ class TrainerBlueprint(Blueprint):
     def __init__(self, preset: Preset, device: torch.device, folder: Path, horizon: Callable[[Params], int]) -> None:
         self._preset, self.device, self._folder, self._horizon = preset, device, folder, horizon
         self.trainer = usercode.load(str(preset.code.trainer), "code.trainer")
-        if lacking := [name for name in _METHODS if isinstance(self.trainer, type) and not hasattr(self.trainer, name)]:
-            raise InputError(f"code.trainer: the class has no {' or '.join(lacking)} method")
+        for name, arguments in _METHODS.items() if isinstance(self.trainer, type) else ():
+            try:
+                inspect.signature(getattr(self.trainer, name)).bind("self", *arguments)
+            except (AttributeError, TypeError):
+                raise InputError(f"code.trainer: the class needs {name}({', '.join(['self', *arguments])})") from None
         self.read: set[str] = set()
         self.applied: set[str] = set()
         """The names that were read from the values given to `__init__`, and from those given to `train`."""
+        self.loads = False
+        """`load_state_dict` has been seen to change a member's tensors."""
         self._size: int | None = None
         self._first: TrainerBlock | None = None
 
@@ -120,11 +145,10 @@ class TrainerBlueprint(Blueprint):
 
     def objections_once_trained(self) -> list[str]:
         varied = set(self._preset.varied)
-        changing = self._preset.method.name in ("pbt", "lr-find", "train")
         return unread(varied - self.read - self.applied, "code.trainer") or [
             f"code.mutable: train() never reads '{name}' from its params, so new values would be reported "
             "and never used. Apply it on each call"
-            for name in (varied & self._preset.mutable - self.applied if changing else ())
+            for name in (varied & self._preset.mutable - self.applied if self._preset.method.retunes else ())
         ]
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
@@ -140,6 +164,16 @@ class TrainerBlueprint(Blueprint):
 
     def weights(self, member: Member, state: State) -> dict[str, Any]:
         return {"state_dict": state["trainer"]}
+
+
+def _tensors(state: Any) -> dict[str, torch.Tensor]:
+    """Its dense tensors of several floats, by place. Counters and logged losses need no loading."""
+    leaves = flatten(state) if isinstance(state, Mapping) else ()
+    return {
+        place: value
+        for place, value in leaves
+        if isinstance(value, torch.Tensor) and value.is_floating_point() and not value.is_sparse and value.numel() > 1
+    }
 
 
 def _number(value: Any, rule: str) -> float:

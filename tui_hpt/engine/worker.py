@@ -61,9 +61,9 @@ class Worker:
         """Not in `__init__`, where an error would look like a lost worker. Returns a description of the machine."""
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # The data is never written to.
         prepare_process(threads, cargo.preset["compute"]["precision"])
-        self._spare = tempfile.TemporaryDirectory(prefix="hpt-tui-")
-        preset, device = cargo.unpack(Path(self._spare.name)), devices.choose(kind)
-        folder = cargo.folder if cargo.folder.is_dir() else Path(self._spare.name)
+        self._spare = None if cargo.folder.is_dir() else tempfile.TemporaryDirectory(prefix="hpt-tui-")
+        folder = Path(self._spare.name) if self._spare else cargo.folder
+        preset, device = cargo.unpack(folder / f"swap-code-{number}"), devices.choose(kind)
 
         def horizon(params: Params) -> int:
             return clock.steps(self._horizon, params)
@@ -112,4 +112,5 @@ class Worker:
         self._population.close()
         if self._task:
             self._task.feed.close()
-        self._spare.cleanup()
+        if self._spare:
+            self._spare.cleanup()

@@ -113,7 +113,7 @@ def named(name: str) -> Run | None:
 
 
 def find(reference: str) -> Run:
-    """A run by its id, its name, `latest`, its folder or a unique prefix of its id or name."""
+    """A run by its id, its name, `latest`, its folder, or by its preset or a part of its id if no other fits."""
     by_id = {run.id: run for run in all_runs()}
     if reference in by_id:
         return by_id[reference]
@@ -127,9 +127,12 @@ def find(reference: str) -> Run:
         return by_name[reference]
     if os.path.isfile(os.path.join(reference, "journal.jsonl")):  # noqa: PTH113, PTH118 (these never raise)
         return Run(Path(reference).resolve())
-    matches = sorted({run.id for key, run in (by_id | by_name).items() if reference and key.startswith(reference)})
+    keys = [*by_id.items(), *by_name.items(), *((run.id.rpartition("-")[2], run) for run in by_id.values())]
+    matches = sorted({run.id for run, created in readable if created.title == reference and not created.name})
+    matches = matches or sorted({run.id for key, run in keys if reference and key.startswith(reference)})
     if len(matches) == 1:
         return by_id[matches[0]]
     if matches:
-        raise InputError(f"'{reference}' fits {len(matches)} runs, among them {', '.join(matches[-5:])}")
-    raise InputError(f"No run is called '{reference}'. {suggest(reference, [*by_name, *by_id])}".strip())
+        raise InputError(f"'{reference}' fits {len(matches)} runs. The newest are {', '.join(matches[:-6:-1])}")
+    known = ["latest", *(created.name or created.title for _, created in readable), *sorted(by_id, reverse=True)]
+    raise InputError(f"No run is called '{reference}'. {suggest(reference, known)}")

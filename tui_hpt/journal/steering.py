@@ -35,9 +35,8 @@ def check(view: RunView, act: Steer) -> Preset | None:
     if act.action == "retune":
         for name, value in act.params.items():
             if name not in (names := adjustable(view, member)):
-                raise InputError(
-                    f"'{name}' cannot be steered. {suggest(name, names) or 'Nor can any other of its values'}"
-                )
+                why = ", since it is not in code.mutable" * (preset.kind != "mlp" and name in preset.params)
+                raise InputError(f"'{name}' cannot be steered{why}. {suggest(name, names)}".strip())
             try:
                 preset.space.typed(name, value)
             except ValueError as error:

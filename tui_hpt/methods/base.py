@@ -80,7 +80,6 @@ class State(msgspec.Struct):
 class Method:
     """Trains every member to the budget. Subclasses say who the members are, and what happens on the way."""
 
-    validates: ClassVar[bool] = True
     probes: ClassVar[bool] = False
     """Effective learning rates and the time for an epoch are wanted."""
 

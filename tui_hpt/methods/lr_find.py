@@ -15,8 +15,6 @@ DEFAULT_STEPS = 300
 class LrFind(Method):
     """A member is a sweep. Its score is its last training loss, and its window is [first, best, smoothed]."""
 
-    validates = False
-
     @property
     def config(self) -> LrFindConfig:
         assert isinstance(self.preset.method, LrFindConfig)
@@ -71,7 +69,9 @@ class LrFind(Method):
         return None
 
     def outcome(self) -> str:
-        return "budget" if any(member.window for member in self.state.members.values()) else "diverged"
+        if not any(member.window for member in self.state.members.values()):
+            return "diverged"
+        return "budget" if self.alive() else "swept"
 
 
 METHOD = LrFind

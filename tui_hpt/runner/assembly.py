@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -73,6 +74,8 @@ def assemble(
     threads = preset.compute.threads or (before.get("threads") if same_workers else None)
     prepare_process(threads or devices.default_threads(), preset.compute.precision)
     usercode.forget()
+    for left in folder.glob("swap*"):  # By a process that was killed.
+        shutil.rmtree(left, ignore_errors=True)
 
     def horizon(params: Params) -> int:
         return clock.steps(method.state.horizon, params)

@@ -14,7 +14,7 @@ from tui_hpt.runner.record import Record
 from tui_hpt.views.summary import ending
 
 MOST_LOSSES = 3
-"""Of workers at one step. Beyond that it is no accident."""
+"""Of workers between the same two evaluations. Beyond that it is no accident."""
 
 
 def execute(job: Job) -> None:
@@ -62,10 +62,10 @@ def _run(job: Job, record: Record) -> bool:
         if job.halt:  # A scheduler's SIGTERM reaches the workers too.
             record.end(Ended("stopped", job.halt, view.seconds, view.member_steps))
             return True
-        job.losses.append(f"{loss} after step {view.step:,}. The run went on from its last checkpoint")
+        job.losses.append(f"{loss} after {view.member_steps:,} member-steps. The run went on from its last checkpoint")
         if job.losses.count(job.losses[-1]) < MOST_LOSSES:
             return False
-        raise Problem(f"{loss} {MOST_LOSSES} times after step {view.step:,}. See {job.run.log}") from None
+        raise Problem(f"{loss} {MOST_LOSSES} times at the same point. See {job.run.log}") from None
     return True
 
 

@@ -104,9 +104,8 @@ class Runner:
         return None
 
     def _evaluate(self) -> None:
-        method = self._method
-        whole_split = method.validates and self._job.preset.train.eval_train
-        scores = self._population.evaluate(valid=method.validates, train=whole_split)
+        method, ranks = self._method, self._job.preset.method.ranks
+        scores = self._population.evaluate(valid=ranks, train=ranks and self._job.preset.train.eval_train)
         each = scores.values()
         train, valid = _columns([score.train for score in each]), _columns([score.valid for score in each])
         errors = {member: score.error for member, score in scores.items() if score.error}

@@ -50,7 +50,7 @@ def event_lines(view: RunView, event: Happening) -> tuple[str, list[Cell]]:
 
     lines: list[Cell] = [Styled(row(view.metric, f"member #{event.member}", f"donor #{event.donor}"), "strong")]
     if not event.member_scores:
-        return title, [*lines, scores("last", event.member_score, event.donor_score), "", members.changes(event)]
+        return title, [*lines, scores("last", event.member_score, event.donor_score), "", members.changes(view, event)]
     windows = event.member_scores, event.donor_scores
     pairs = list(zip(*windows, strict=True))
     lines += [scores(f"{len(pairs) - at} back" if at < len(pairs) else "last", *one) for at, one in enumerate(pairs, 1)]
@@ -64,4 +64,4 @@ def event_lines(view: RunView, event: Happening) -> tuple[str, list[Cell]]:
         if isinstance(event.t, float) and isinstance(event.df, float)
         else "Both windows are constant, and the donor's is better"
     )
-    return title, [test, members.changes(event) or "The values stay the same", "", *lines]
+    return title, [test, members.changes(view, event) or "The values stay the same", "", *lines]

@@ -49,6 +49,11 @@ def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = Non
         return None
     path = default_path(run, product)
     path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
+    if (
+        path.resolve() in [Path(name).resolve() for name in view.preset.files()]
+        or path.resolve() == run.journal.resolve()
+    ):
+        raise InputError(f"{path} is one of the run's own files, and would be lost. Choose another name")
     if product == "model" and not run.best_weights.exists():
         raise InputError(
             "The run has saved no best weights. They are written with each checkpoint; a range test has none"

@@ -56,7 +56,7 @@ def bars(found: Importance) -> Table:
         Column("importance", lambda factor: f"{factor.mean:.2f} ± {factor.std:.2f}", lambda factor: factor.mean),
         Column("", bar, left=True),
         Column("best near", lambda factor: text.setting(factor.name or "", best_value(found, factor))),
-        Column("low to high", curve, left=True),
+        Column("tall is good", curve, left=True),
     ]
     return Table(
         f"Importance for {found.study.objective}", columns, found.ranked(), identity=lambda factor: factor.label

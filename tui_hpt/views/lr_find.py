@@ -6,6 +6,7 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.analysis.range_test import Reading, read
+from tui_hpt.config.hyperparameters import with_defaults
 from tui_hpt.config.loading import build
 from tui_hpt.config.methods import LrFindConfig
 from tui_hpt.config.preset import Preset
@@ -68,10 +69,14 @@ def verdict(view: RunView) -> list[str]:
     if found.problem:
         return [f"No rate is suggested. {found.problem}"] if view.ended else []
     suggested, lowest = (text.setting("lr", found.marks[key]) for key in ("suggested", "lr_min_loss"))
-    return [f"Suggested learning rate: {suggested}, half of {lowest}, where the smoothed loss is lowest"]
+    lines = [f"Suggested learning rate: {suggested}, half of the {lowest} with the lowest loss"]
+    if view.preset.kind == "trainer" or with_defaults(view.preset.params)["optimizer"] != "sgd":
+        valley = text.setting("lr", found.marks["valley"])
+        lines.append(f"That rule suits SGD. An adaptive optimizer often trains better at the valley, {valley}")
+    return lines
 
 
-def onward(view: RunView, method: str) -> Preset:
+def onward(view: RunView, method: str, mark: str = "suggested") -> Preset:
     """A `train` preset at the suggested rate, or a `pbt` one whose prior spans the curve's fall."""
     found = reading(view)
     if found.problem:
@@ -79,9 +84,7 @@ def onward(view: RunView, method: str) -> Preset:
     marks = found.marks
     low, high = min(marks["steepest"], marks["tenth"]) / 10, marks["lr_min_loss"]
     table: dict[str, Any] = view.preset.stored() | {"method": {"name": method}}
-    table["params"]["lr"] = (
-        float(f"{marks['suggested']:.2g}") if method == "train" else f"loguniform({low:.2g}, {high:.2g})"
-    )
+    table["params"]["lr"] = float(f"{marks[mark]:.2g}") if method == "train" else f"loguniform({low:.2g}, {high:.2g})"
     table["description"] = f"From the range test {view.created.name or view.created.title}"
     table["train"] = {key: value for key, value in table["train"].items() if key in ("metric", "direction")}
     table["train"]["steps"] = max(2000, 5 * view.step)
@@ -95,5 +98,8 @@ VIEW = MethodView(
     verdict,
     lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
     best_preset=lambda view: onward(view, "train"),
-    onward={"PBT, with its prior set from the curve": lambda view: onward(view, "pbt")},
+    onward={
+        "Valley: train at that lower rate": lambda view: onward(view, "train", "valley"),
+        "PBT, with its prior set from the curve": lambda view: onward(view, "pbt"),
+    },
 )

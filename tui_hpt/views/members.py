@@ -121,10 +121,11 @@ class _Newest(Sequence[Any]):
         return self._items[range(self._length - 1, -1, -1)[index]]
 
 
-def changes(event: ev.Replace) -> str:
+def changes(view: RunView, event: ev.Replace) -> str:
+    """Those that were perturbed come before those that were only inherited."""
     return ", ".join(
         f"{name} {text.setting(name, event.old.get(name))}→{text.setting(name, value)}"
-        for name, value in event.params.items()
+        for name, value in sorted(event.params.items(), key=lambda pair: pair[0] not in view.preset.mutable)
         if value != event.old.get(name)
     )
 
@@ -132,7 +133,7 @@ def changes(event: ev.Replace) -> str:
 def describe(view: RunView, event: Happening) -> Cell:
     if isinstance(event, ev.Replace):
         reason = "" if event.reason == getattr(view.preset.method, "exploit", "") else f"{event.reason}: "
-        return reason + (changes(event) or "same values")
+        return reason + (changes(view, event) or "same values")
     if isinstance(event, ev.Retune):
         return f"{event.reason}: {text.settings(event.params)}"
     if isinstance(event, ev.Steer):

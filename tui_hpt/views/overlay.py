@@ -28,7 +28,7 @@ def chart(views: Views, focus: Focus) -> Chart:
         rows = curves.thinned(view)
         x, low, _, _, high = curves.spread(view.history["at"][rows], view.history[column][rows])
         series.append(Series(x, high if maximize else low, tone, _name(run, view)))
-    drawn = curves.score_chart(first, column, lambda read: series)
+    drawn = curves.score_chart(first, column, lambda read: series[::-1])
     drawn.title = f"Best {drawn.title.lower()}"
     drawn.x_label = " or ".join(dict.fromkeys(view.unit for view in views.values()))
     return drawn

@@ -23,6 +23,7 @@ TONES = {"running": "good", "paused": "strong", "finished": "plain", "stopped": 
 _ENDINGS = {
     "budget": "The budget is spent",
     "patience": "Stopped early: the score had ceased to improve",
+    "swept": "The sweeps ended where the loss diverged",
     "max_time": "The time limit was reached",
 }
 

@@ -1,5 +1,7 @@
 """What can be done with a run, from its own page or from the list of runs."""
 
+import os
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -38,7 +40,8 @@ class Subject(NamedTuple):
 
 
 def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
-    draft = Draft.new(f"{view.created.title.removesuffix('-branch')}-branch", to_toml(view.preset), str(run.folder))
+    preset = view.preset.model_copy(update={"description": f"A branch of {run.id}"})
+    draft = Draft.new(f"{view.created.title.removesuffix('-branch')}-branch", to_toml(preset), str(run.folder))
     for name, prior in priors.items():
         draft.mark()
         draft.set(("params", name), prior)
@@ -48,6 +51,12 @@ def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
 def longer_budget(view: RunView) -> str:
     train = view.preset.train
     return f"train.epochs={2 * train.epochs:g}" if train.epochs else f"train.steps={2 * (train.steps or view.step)}"
+
+
+def budget(view: RunView, typed: str) -> list[str]:
+    """The assignments in what was typed. A bare number is the budget, in the unit that it had."""
+    key = longer_budget(view).partition("=")[0]
+    return [word if "=" in word else f"{key}={word}" for word in re.sub(r"\s*=\s*", "=", typed).split()]
 
 
 class RunActs(Page):
@@ -104,7 +113,9 @@ class RunActs(Page):
     def action_extend(self) -> None:
         def ask(run: Run, view: RunView) -> None:
             question = "Extend the run: a new train.steps, train.epochs, train.patience or train.max_time"
-            self.app.push_screen(Ask(question, lambda text: self.shell.resume(run, text.split()), longer_budget(view)))
+            self.app.push_screen(
+                Ask(question, lambda text: self.shell.resume(run, budget(view, text)), longer_budget(view))
+            )
 
         self._with_view(ask)
 
@@ -135,7 +146,7 @@ class RunActs(Page):
     def action_export(self) -> None:
         def ask(run: Run, product: str) -> None:
             def write(typed: str) -> None:
-                path = Path(typed.strip()).expanduser()
+                path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (this never raises)
                 go = partial(self._export, run, product, path)
                 self.app.push_screen(Choose(f"{path} exists", [("o", "Overwrite it", go)])) if path.is_file() else go()
 
@@ -149,6 +160,8 @@ class RunActs(Page):
     def _export(self, run: Run, product: str, path: Path) -> None:
         shell = self.shell
         try:
+            if product == "report":
+                shell.tell("Writing the report, once its forests have grown")
             shell.tell(f"Wrote {(exports.export(run, product, path) or path).absolute()}")
         except (Problem, OSError) as problem:
             words = str(problem)

@@ -103,7 +103,7 @@ class AnalysisPage(Page):
         def offer() -> None:
             view = self.run.read().view
             priors = propose(self.found, view.preset) if self.found else {}
-            self.shell.edit(branch_draft(self.run, view, priors))
+            self.shell.edit(branch_draft(self.run, view, priors), ("params", *list(priors)[-1:]))
             changes = [f"{name}: was {view.preset.params[name]}" for name in priors]
             if changes and self.found and not self.found.trusted:
                 changes.append("The forest predicts poorly, so check these priors")

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.binding import Binding
@@ -40,9 +41,9 @@ class EditorPage(Page):
         Binding("escape", "back", "back"),
     ]
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, first: form.Place = ()) -> None:
         super().__init__()
-        self.draft = draft
+        self.draft, self._first = draft, first
         self.faults: dict[str, str] = {}
         self._size_line = ""
 
@@ -58,7 +59,7 @@ class EditorPage(Page):
         self.form, self.toml = self.query_one(FormPane), self.query_one(TextArea)
         self.toml.border_title, self.toml.cursor_blink = "TOML", False
         self.set_interval(TICK, self._caption)
-        self.draw()
+        self.on_form_pane_changed(FormPane.Changed(self._first))
 
     def draw(self) -> None:
         fields, self.faults = [], {}
@@ -67,7 +68,10 @@ class EditorPage(Page):
             self._size_line = sizing.describe(self.draft.preset())
         except InputError as error:
             self.faults = error.faults if isinstance(error, PresetError) else {"": str(error)}
+        if (held := self.form.editing) and all(field.place != held.place for field in fields):
+            fields.insert(self.form.cursor, replace(held, value=None))  # Its row stays while its text is empty.
         self.form.set_table(form_table(fields, self.faults))
+        self.query_one(ValueInput).follow(self.form)
         if not self.toml.has_focus and self.toml.text != (shown := printable(self.draft.text)):
             with self.toml.prevent(TextArea.Changed):
                 self.toml.load_text(shown)

@@ -89,7 +89,7 @@ class PresetsPage(Page):
         self.attempt(start)
 
     def action_new(self) -> None:
-        self.attempt(lambda: self.shell.edit(Draft.new("new", _NEW)))
+        self.attempt(lambda: self.shell.edit(Draft.new("new", _NEW, here=True)))
 
     def action_duplicate(self) -> None:
         def duplicate(name: str) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tui_hpt.config.loading import as_typed, read_value
-from tui_hpt.console.screens.acts import longer_budget
+from tui_hpt.console.screens.acts import budget, longer_budget
 from tui_hpt.console.screens.dialogs import Ask, Choose
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
@@ -42,7 +42,9 @@ class Steering:
     def _budget(self) -> None:
         question = "A new train.steps, train.epochs, train.patience or train.max_time"
         ask = Ask(
-            question, lambda text: self._send(Steer("budget", assignments=text.split())), longer_budget(self._page.view)
+            question,
+            lambda text: self._send(Steer("budget", assignments=budget(self._page.view, text))),
+            longer_budget(self._page.view),
         )
         self._page.app.push_screen(ask)
 

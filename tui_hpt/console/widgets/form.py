@@ -19,10 +19,12 @@ from tui_hpt.views.form import KEY_WIDTH, VALUE_WIDTH
 
 
 class ValueInput(Input):
+    """Its keys, and the one that opens it, have priority: over a slow link the next key comes before a bubbling one."""
+
     BINDINGS = [
-        Binding("enter", "finish(True)", "accept"),
-        Binding("escape", "finish(False)", "cancel"),
-        Binding("up,down,tab", "finish(True)", show=False),
+        Binding("enter", "finish(True)", "accept", priority=True),
+        Binding("escape", "finish(False)", "cancel", priority=True),
+        Binding("up,down,tab", "finish(True)", show=False, priority=True),
     ]
 
     def begin(self, pane: "FormPane", text: str, typed: Callable[[str | None], None]) -> None:
@@ -32,8 +34,11 @@ class ValueInput(Input):
         with self.prevent(Input.Changed):
             self.value = text
         self.styles.width = VALUE_WIDTH + 1
+        self.follow(pane)
+        self.screen.set_focus(self)
+
+    def follow(self, pane: "FormPane") -> None:
         self.styles.offset = (pane.content_region.x + KEY_WIDTH + 3, pane.cursor_y)
-        self.focus()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self._typed(event.value)
@@ -41,15 +46,19 @@ class ValueInput(Input):
     def action_finish(self, keep: bool) -> None:
         if not keep:
             self._typed(None)
-        self._pane.focus()
+            self._typed = lambda text: None  # Keys may still be waiting.
+        self.screen.set_focus(self._pane)
 
     def on_blur(self) -> None:
         self.display = self.screen.focused is self  # The terminal's window may be what lost the focus.
+        if not self.display:
+            self._pane.editing = None
+            self._pane.post_message(FormPane.Changed())
 
 
 class FormPane(TablePane):
     BINDINGS = [
-        Binding("enter", "open", "edit", tooltip="Edit the value"),
+        Binding("enter", "open", "edit", tooltip="Edit the value", priority=True),
         Binding("space", "next", "Next of the value's options", show=False),
         Binding("p", "switch", "prior", tooltip="Switch between a constant and a prior"),
         Binding("a", "add", "add", tooltip="Add a hyperparameter or a variant"),
@@ -65,6 +74,9 @@ class FormPane(TablePane):
     def __init__(self, draft: Draft, *, classes: str) -> None:
         super().__init__(classes=classes)
         self.draft = draft
+        self.editing: Field | None = None
+        self._stepping: tuple[Place, str, str] | None = None
+        """The field whose options are being stepped through, the text before that, and the text now."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         field: Field | None = self.current
@@ -82,9 +94,9 @@ class FormPane(TablePane):
             "remove": field.value is not None or _is_variant(field.place),
         }[action]
 
-    def _set(self, place: Place, value: Any) -> None:
+    def _set(self, place: Place, value: Any, start: str | None = None) -> None:
         self.draft.mark()
-        self.draft.set(place, value)
+        self.draft.set(place, value, start)
         self.pinned = True
         self.post_message(self.Changed())
 
@@ -101,11 +113,16 @@ class FormPane(TablePane):
             self.post_message(self.Changed())
 
         self.draft.mark()
-        self.pinned = True
+        self.pinned, self.editing = True, field
         self.screen.query_one(ValueInput).begin(self, printable(field.typed), typed)
 
     def action_next(self) -> None:
-        attempt(self.app, lambda: self._set(self.current.place, self.current.following()))
+        """Each option is tried on the same text, since another method drops the settings that it lacks."""
+        field, start = self.current, self.draft.text
+        if self._stepping and self._stepping[::2] == (field.place, start):
+            start = self._stepping[1]
+        attempt(self.app, lambda: self._set(field.place, field.following(), start))
+        self._stepping = field.place, start, self.draft.text
 
     def action_switch(self) -> None:
         attempt(self.app, lambda: self._set(self.current.place, self.current.switched()))

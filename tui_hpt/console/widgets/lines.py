@@ -32,15 +32,12 @@ class Lines(Widget):
         self._heading: Content | None = None
 
     def strip(self, line: Line, extra: Style | None = None) -> Strip:
-        """`extra` passes over bars and shades, which would show their opposite in reverse video."""
+        """`extra` ends a cell before any bars or shades, which would show their opposite in reverse video."""
         dark = self.app.current_theme.dark
-        parts = (cell if isinstance(cell, Styled) else Styled(cell, "plain") for cell in line)
-        return Strip(
-            [
-                Segment(plain(text), tones.style(tone, dark) + (None if extra and _BLOCKS.search(text) else extra))
-                for text, tone in parts
-            ]
-        ).simplify()
+        parts = [cell if isinstance(cell, Styled) else Styled(cell, "plain") for cell in line]
+        end = next((at - 1 for at, part in enumerate(parts) if extra and _BLOCKS.search(part.text)), len(parts))
+        looks = (tones.style(tone, dark) + (extra if at < end else None) for at, (_, tone) in enumerate(parts))
+        return Strip([Segment(plain(part.text), look) for part, look in zip(parts, looks, strict=True)]).simplify()
 
     def show(self, lines: Iterable[Line | Strip]) -> None:
         self._lines = list(lines)
