@@ -61,7 +61,7 @@ PAST_A_LIMIT = {
     "65536": "params.hidden = [10_000_000_000]",
     "at most 500": "[params]\n" + "".join(f"x{number} = 1\n" for number in range(501)),
     "needs about": f"params.hidden = {[65536] * 256}",
-    "10,000 columns": 'data.target = "c0"',
+    "columns, over the limit of 10,000": 'data.target = "c0"',
 }
 
 

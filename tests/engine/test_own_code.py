@@ -252,7 +252,7 @@ def test_twenty_kills_change_nothing(make):
 def test_the_users_loss_metric_and_optimizer():
     own = "code.model=own.py:one_logit", "code.metric=own.py:auc", "train.metric=auc", "train.direction=max"
     own += "data.source=breast-cancer", "params.optimizer=own.py:Sign", "params.boost=uniform(0.5, 1)"
-    own += ("params.dropout=",)
+    own += "params.dropout=", "params.hidden="
     theirs, ours = (history(finish(with_model("pbt", *own, *loss))) for loss in (["code.loss=own.py:bce"], []))
     assert float(theirs[-1]["valid_auc"]) > 0.95
     for column in ("valid_loss", "valid_accuracy"):  # One logit against 0 is the same loss.
@@ -302,7 +302,7 @@ def test_an_error_fails_its_member_alone_and_shows_the_users_lines(make, where, 
         (with_model, ["code.model=own.py:normd"], InputError, "Did you mean 'normed'"),
         (
             with_model,
-            ["code.model=own.py:one_logit", "params.dropout="],
+            ["code.model=own.py:one_logit", "params.dropout=", "params.hidden="],
             Problem,
             "1 outputs for each row, and the data needs 3",
         ),
