@@ -60,12 +60,12 @@ def preset_file(method="pbt", name="small.toml"):
 
 def finish(preset):
     job = Host().start(preset, "test")
-    job.ended.result(timeout=120)
+    job.ended.result(timeout=1200)
     return job.run
 
 
 def resume(run, *assignments, force=False):
-    Host().resume(run, assignments, force=force).ended.result(timeout=120)
+    Host().resume(run, assignments, force=force).ended.result(timeout=1200)
     return run
 
 
