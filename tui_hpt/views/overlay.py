@@ -45,8 +45,8 @@ def differences(views: Views) -> Table:
         }
 
     outcomes = [outcome(view) for view in views.values()]
-    presets = [{key: as_typed(value)[:40] for key, value in flatten(view.stored_preset)} for view in views.values()]
     whole = [dict(flatten(view.stored_preset)) for view in views.values()]
+    presets = [{key: as_typed(value)[:40] for key, value in one.items()} for one in whole]
     keys = dict.fromkeys(key for preset in presets for key in preset if key != "description")
     differing = [key for key in keys if any(one.get(key) != whole[0].get(key) for one in whole)]
     results = list(dict.fromkeys(key for one in outcomes for key in one))

@@ -108,7 +108,8 @@ class RunActs(Page):
             self.attempt(lambda: commands.send(subject.run, action))
 
     def action_resume(self) -> None:
-        self._with_view(lambda run, view: self.shell.resume(run))
+        if subject := self.subject():
+            self.attempt(lambda: self.shell.resume(subject.run))
 
     def action_extend(self) -> None:
         def ask(run: Run, view: RunView) -> None:

@@ -44,7 +44,8 @@ class PresetsPage(Page):
         self.table.set_table(presets_table(self.shell.named))
         self.table.point_at(select or self.shell.chosen)
         self.on_table_pane_moved()
-        edited = [Styled(f"{counted(len(unsaved()), 'preset')} with unsaved edits", "shade2")] * bool(unsaved())
+        count = len(unsaved())
+        edited = [Styled(f"{counted(count, 'preset')} with unsaved edits", "shade2")] * bool(count)
         self.set_caption(*self.shell.running() or edited)
 
     def on_table_pane_moved(self) -> None:
