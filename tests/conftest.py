@@ -1,8 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tui_hpt import usercode
 
 # Tests run side by side, and OpenMP threads that wait for a busy core spin.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -26,3 +29,10 @@ def outside_data():
     if not (folder := os.environ.get("HPT_TUI_TEST_DATA")):
         pytest.skip("HPT_TUI_TEST_DATA names no folder")
     return Path(folder)
+
+
+@pytest.fixture
+def own_code():
+    shutil.copy(Path(__file__).parent / "fixtures" / "own.py", ".")
+    yield
+    usercode.forget()

@@ -1,5 +1,6 @@
 """Tests marked `gpu` need a CUDA card. The others check on a CPU what replay and precision rest on."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from tui_hpt.config.hyperparameters import OPTIMIZERS
 from tui_hpt.engine import graphs
+from tui_hpt.engine.optimizers import RULES
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 REPLAY = "compute.graphs=true"
@@ -58,6 +60,7 @@ def test_a_step_can_be_replayed_without_its_python(optimizer, monkeypatch):
 
     monkeypatch.setattr(graphs, "supported", lambda device: True)
     monkeypatch.setattr(graphs, "capture", capture)
+    monkeypatch.setitem(RULES, optimizer, replace(RULES[optimizer], fused=None))  # As on a GPU.
     replayed = finish(pbt(optimizer, "device=cpu", REPLAY))
     assert 1 < len(tapes) < len(events(replayed, "replace"))
     assert_same(replayed, finish(pbt(optimizer, "device=cpu")))

@@ -25,6 +25,9 @@ SETTINGS = {
     "sgd momentum": [{"lr": 0.05, "momentum": 0.9}, {"lr": 0.01, "momentum": 0.5, "weight_decay": 0.1}],
     "sgd nesterov": [{"lr": 0.05, "momentum": 0.9, "nesterov": True}, {"momentum": 0.5, "nesterov": True}],
     "adagrad": [{}, {"lr": 0.05, "eps": 1e-3, "weight_decay": 0.1}],
+    "adagrad fused": [{"eps": 1e-3}, {"lr": 0.05, "eps": 1e-3, "weight_decay": 0.1}],
+    "adam fused": [{"lr": 0.003}, {"lr": 0.02, "weight_decay": 0.1}],
+    "adamw fused": [{"lr": lr, "beta1": 0.5, "beta2": 0.9, "eps": 1e-3, "weight_decay": 9 * lr} for lr in (0.01, 0.03)],
     "rmsprop": [{}, {"lr": 1e-3, "alpha": 0.8, "eps": 1e-3, "weight_decay": 0.1}],
     "adadelta": [{}, {"lr": 0.5, "rho": 0.99, "eps": 1e-3, "weight_decay": 0.1}],
     "adam": [{}, {"lr": 0.02, "beta1": 0.5, "beta2": 0.9, "eps": 1e-3, "weight_decay": 0.1}],
@@ -106,6 +109,7 @@ def test_each_member_follows_torch_optim_with_its_own_settings(case, alone):
     block, blueprint, task = stack([{"optimizer": name, "activation": "tanh"} | settings for settings in each])
     modules = [as_module(block, blueprint, index) for index in range(len(each))]
     assert block.train(20, math.inf) == 20
+    assert alone or block.stack._fuses == case.endswith("fused")
     for index, (module, total) in enumerate(zip(modules, block.take_losses(), strict=True)):
         optimizer, losses = torch_optimizer(name, module, each[index]), []
         for step in range(20):

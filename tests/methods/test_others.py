@@ -1,13 +1,17 @@
+import json
+
 import numpy as np
 import pandas
 import pytest
 from scipy import stats
-from support import events, exported, finish, history, small, summary
+from support import events, exported, finish, history, resume, small, summary
 
 from tui_hpt.analysis import range_test
 from tui_hpt.analysis.comparison import Cell, judge
 from tui_hpt.config import library, loading
+from tui_hpt.config.methods import METHODS
 from tui_hpt.views import lr_find
+from tui_hpt.views.replay import best_preset
 from tui_hpt.views.summary import findings
 
 
@@ -180,3 +184,14 @@ def test_the_verdict_corrects_for_the_number_of_comparisons():
 
 def test_a_cell_with_a_diverged_training_is_not_the_best():
     assert judge([Cell("a", {}, {}, [0.1, None], 1), Cell("b", {}, {}, [0.5, 0.6])], maximize=False).best == 1
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "lr-find"])
+def test_every_methods_best_becomes_a_train_preset(method):
+    run = finish(small(method))
+    preset = best_preset(run.read().view)
+    assert preset.method.name == "train"
+    assert not preset.space.priors
+    if method not in ("pbt", "train", "compare"):
+        assert json.dumps(preset.params) == json.dumps(summary(run)["best"]["params"])
+    assert summary(resume(finish(preset)))["status"] == "finished"

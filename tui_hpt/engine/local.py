@@ -28,6 +28,7 @@ class LocalPopulation(Population):
         self._shelf = Shelf(scratch)
         self._keys: dict[int, Hashable] = {}
         self._needs: dict[int, int] = {}
+        self._block_sizes: dict[Hashable, int] = {}
         self._places: dict[int, tuple[Block, int]] = {}
         self._training: list[Block] = []
         self._targets: dict[int, int] = {}
@@ -208,6 +209,7 @@ class LocalPopulation(Population):
         member.params = params
         if key != self._keys.get(member.id):
             self._keys[member.id], self._needs[member.id] = key, self._blueprint.bytes(member)
+            self._block_sizes[key] = self._blueprint.block_size(member)
         if member.id in self._places:
             self._places[member.id][0].retune()
 
@@ -232,7 +234,7 @@ class LocalPopulation(Population):
         groups = []
         for group in alike.values():
             fitting = self._room // max(1, self._needs[group[0].id])
-            most = max(1, min(self._blueprint.block_size(group[0]), fitting, self._resident or fitting))
+            most = max(1, min(self._block_sizes[self._keys[group[0].id]], fitting, self._resident or fitting))
             groups += [group[start : start + most] for start in range(0, len(group), most)]
         return sorted(groups, key=lambda group: group[0].id)
 

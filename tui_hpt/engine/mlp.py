@@ -12,7 +12,7 @@ from torch import nn
 from tui_hpt.config.hyperparameters import DEFAULTS, Params, batch_rows, layer_widths, rule_name, with_defaults
 from tui_hpt.config.sizing import mlp_bytes
 from tui_hpt.engine.block import Blueprint
-from tui_hpt.engine.mlp_block import MlpBlock
+from tui_hpt.engine.mlp_block import Layout, MlpBlock
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
 
@@ -39,7 +39,7 @@ class MlpBlueprint(Blueprint):
         return mlp_bytes(member.params, self._task.rows, *self._task.ends)[0]
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> MlpBlock:
-        block = MlpBlock(members, self._task)
+        block = MlpBlock(members, self._task, Layout(**layout(members[0].params, self._task)))
         for index, (member, state) in enumerate(zip(members, states, strict=True)):
             block.load(index, state or first_state(block.widths, member.params, member.seed))
         return block

@@ -7,12 +7,13 @@ that layer is one wide matrix product. A step reads only tensors that stay in pl
 import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tui_hpt.config.hyperparameters import layer_widths, rule_name, with_defaults
+from tui_hpt.config.hyperparameters import rule_name, with_defaults
 from tui_hpt.engine import graphs
 from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics
@@ -28,21 +29,27 @@ _EVALUATION_VALUES = {"cpu": 2**19, "other": 2**26}
 
 def _multiply(left: Tensor, right: Tensor, out: Tensor, keep: int = 0) -> Tensor:
     """out = keep × out + left @ right for each member: one wide product where they share `right`."""
-    if len(right) == 1:
+    if right.shape[0] == 1:
         out.flatten(0, 1).addmm_(left.flatten(0, 1), right[0], beta=keep)
         return out
     return out.baddbmm_(left, right, beta=keep)
+
+
+class Layout(NamedTuple):
+    widths: list[int]
+    activation: str
+    dropout: float | None = None
+    """After each activation. Unless it is given here, each member has its own."""
 
 
 class MlpBlock(Block):
     probes = True
 
     @torch.inference_mode()
-    def __init__(self, members: list[Member], task: Task) -> None:
+    def __init__(self, members: list[Member], task: Task, layout: Layout) -> None:
         self.members, self._task = members, task
         settings = with_defaults(members[0].params)
-        self.widths = layer_widths(settings, *task.ends)
-        self._activation = settings["activation"]
+        self.widths, self._activation, self._fixed_dropout = layout
         self._shapes = [(after, before) for before, after in pairwise(self.widths)]
         # Plain SGD folds its rate into the output error, and adds each layer's product straight to the weights.
         self._direct = rule_name(settings) == "sgd"
@@ -163,7 +170,8 @@ class MlpBlock(Block):
         return derivative.grad_input(error, activated, grad_input=error)
 
     def _read_dropout(self) -> None:
-        rates = np.array([member.params.get("dropout", 0.0) for member in self.members], np.float32)
+        fixed = self._fixed_dropout
+        rates = np.array([one.params.get("dropout", 0) if fixed is None else fixed for one in self.members], np.float32)
         self._stale = False
         if not rates.any() or len(self.widths) == 2:
             self._dropout = None

@@ -25,9 +25,10 @@ from tui_hpt.config.hyperparameters import (
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.data.streams import Streams
-from tui_hpt.engine import mlp
+from tui_hpt.engine import chains, mlp
+from tui_hpt.engine.batches import InMemory
 from tui_hpt.engine.block import Block, Blueprint, unread
-from tui_hpt.engine.module_block import LoneBlock, StackedBlock, trainable
+from tui_hpt.engine.module_block import LoneBlock, ModuleBlock, StackedBlock, trainable
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
 
@@ -45,6 +46,7 @@ class _Shape:
     bytes: int = 0
     flat: bool = False
     stacks: bool = False
+    chain: chains.Chain | None = None
 
 
 class ModuleBlueprint(Blueprint):
@@ -54,6 +56,8 @@ class ModuleBlueprint(Blueprint):
         self._ours = set(known_names(preset.kind)) - set(ARCHITECTURE)
         self._read: set[str] = set()
         self._shapes: dict[str, _Shape] = {}
+        self._chains = isinstance(task.feed, InMemory) and not task.own_loss and task.compute.precision != "bfloat16"
+        """The built-in MLP's passes can serve this task."""
 
     def key(self, member: Member) -> Hashable:
         settings = with_defaults(member.params)
@@ -86,6 +90,15 @@ class ModuleBlueprint(Blueprint):
         return []
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
+        chain = self._shape(members[0]).chain
+        if not chain or not self._is_flat(members[0]):
+            return self._module_block(members, states)
+        block = chains.ChainBlock(members, self._task, chain)
+        for index, (member, state) in enumerate(zip(members, states, strict=True)):
+            block.load(index, state or chains.first_state(self._module(member)))
+        return block
+
+    def _module_block(self, members: list[Member], states: Sequence[State | None]) -> ModuleBlock:
         modules = [self._module(member) for member in members]
         with usercode.blamed():
             kind = StackedBlock if self._is_flat(members[0]) else LoneBlock
@@ -96,8 +109,7 @@ class ModuleBlueprint(Blueprint):
         return block
 
     def weights(self, member: Member, state: State) -> dict[str, Any]:
-        block = self.build([member], [state])
-        assert isinstance(block, StackedBlock | LoneBlock)
+        block = self._module_block([member], [state])
         state_dict = {
             name: value.cpu().clone() if isinstance(value, torch.Tensor) else value
             for name, value in block.modules[0].state_dict().items()
@@ -165,8 +177,11 @@ class ModuleBlueprint(Blueprint):
             before = _private_state(module)
             with torch.no_grad():
                 module(sample.x)  # It may read hyperparameters only now.
-            stacks = flat and pays and before == _private_state(module) and self._maps(member, sample)
-        return _Shape(count, size, flat, stacks)
+            # One module, or none, can stand in for all.
+            plain = flat and before == _private_state(module) and not _is_hooked(module)
+            chain = chains.recognise(module, self._sample().x, self._task.ends[1]) if plain and self._chains else None
+            stacks = bool(chain) or (plain and pays and self._maps(member, sample))
+        return _Shape(count, size, flat, stacks, chain)
 
     def _maps(self, member: Member, sample: Any) -> bool:
         """Whether `vmap` can run it. One module stands in for all, so it must hold nothing but weights and buffers."""
@@ -197,6 +212,13 @@ def _takes_two(function: Callable[..., Any]) -> bool:
         and (parameters[1].name == "context" or parameters[1].default is inspect.Parameter.empty)
         and parameters[1].kind is parameters[1].POSITIONAL_OR_KEYWORD
     )
+
+
+def _is_hooked(module: nn.Module) -> bool:
+    """A hook belongs to one module's own tensors, and would not see the stacked ones."""
+    hooks = [table for part in module.modules() for name, table in vars(part).items() if name.endswith("_hooks")]
+    hooks += [one._backward_hooks or one._post_accumulate_grad_hooks for one in module.parameters()]
+    return any(hooks)
 
 
 def _private_state(module: nn.Module) -> list[Any]:

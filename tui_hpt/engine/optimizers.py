@@ -2,7 +2,8 @@
 
 A rule has two halves. `coefficients` turns settings into numbers for each step and member, on the
 host and in float64. `update` applies them to one (member, element) slice of the weights `p`, with its
-gradient `g` (which it may overwrite), its state, its spares, and (member, 1) coefficients.
+gradient `g` (which it may overwrite), its state, its spares, and (member, 1) coefficients. The first
+coefficient is always `descent`, by which the whole move is multiplied.
 """
 
 from collections.abc import Callable, Mapping
@@ -18,6 +19,9 @@ from tui_hpt.engine.kernels import sqrt
 Settings = Mapping[str, Any]
 """Each setting as a (member,) array. `lr` is (step, member), and `t`, counted from 1, is (step, 1)."""
 
+_LATE = torch.tensor(1e30, dtype=torch.float32)
+"""A step at which torch's kernels no longer correct for bias, since our coefficients have done so."""
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -25,6 +29,8 @@ class Rule:
     update: Callable[..., None]
     spares: int = 0
     """Tensors to work in. Allocating large ones at each step costs more than the arithmetic."""
+    fused: Callable[..., None] | None = None
+    """torch's own kernel, which makes one pass where `update` makes six, but takes plain numbers for coefficients."""
 
 
 def _sgd(p: Tensor, g: Tensor, descent: Tensor) -> None:
@@ -44,6 +50,12 @@ def _nesterov(p: Tensor, g: Tensor, velocity: Tensor, descent: Tensor, momentum:
 def _adagrad(p: Tensor, g: Tensor, squares: Tensor, spare: Tensor, descent: Tensor, eps: Tensor) -> None:
     squares.addcmul_(g, g)
     p.addcdiv_(g.mul_(descent), sqrt(squares, spare).add_(eps))
+
+
+def _fused_adagrad(p: Tensor, g: Tensor, squares: Tensor, descent: float, eps: float) -> None:
+    torch._fused_adagrad_(
+        [p], [g], [squares], [_LATE], lr=-descent, lr_decay=0, weight_decay=0, eps=eps, maximize=False
+    )
 
 
 def _rmsprop(p: Tensor, g: Tensor, squares: Tensor, spare: Tensor, descent: Tensor, eps: Tensor, new: Tensor) -> None:
@@ -83,6 +95,21 @@ def _adam(
     p.addcmul_(torch.div(mean, sqrt(squares, g).add_(eps), out=g), descent)
 
 
+def _fused_adam(
+    p: Tensor, g: Tensor, mean: Tensor, squares: Tensor, descent: float, eps: float, new1: float, new2: float
+) -> None:
+    torch._fused_adam_(
+        *([p], [g], [mean], [squares], [], [_LATE]),
+        lr=-descent,
+        beta1=1 - new1,
+        beta2=1 - new2,
+        weight_decay=0,
+        eps=eps,
+        amsgrad=False,
+        maximize=False,
+    )
+
+
 def _adam_coefficients(s: Settings) -> list[Any]:
     # Both bias corrections are folded into the step size and eps, which saves two passes over the weights.
     root = np.sqrt(1 - s["beta2"] ** s["t"])
@@ -93,9 +120,9 @@ RULES = {
     "sgd": Rule(lambda s: [-s["lr"]], _sgd),
     "momentum": Rule(lambda s: [-s["lr"], s["momentum"]], _momentum),
     "nesterov": Rule(lambda s: [-s["lr"], s["momentum"]], _nesterov),
-    "adagrad": Rule(lambda s: [-s["lr"], s["eps"]], _adagrad, spares=1),
+    "adagrad": Rule(lambda s: [-s["lr"], s["eps"]], _adagrad, spares=1, fused=_fused_adagrad),
     "rmsprop": Rule(lambda s: [-s["lr"], s["eps"], 1 - s["alpha"]], _rmsprop, spares=1),
     "adadelta": Rule(lambda s: [-s["lr"], s["eps"], 1 - s["rho"]], _adadelta, spares=2),
-    "adam": Rule(_adam_coefficients, _adam),
-    "adamw": Rule(_adam_coefficients, _adam),
+    "adam": Rule(_adam_coefficients, _adam, fused=_fused_adam),
+    "adamw": Rule(_adam_coefficients, _adam, fused=_fused_adam),
 }

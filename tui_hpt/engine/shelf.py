@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,7 @@ class Shelf:
             if isinstance(state, Path):
                 link(state, folder / state.name)
         states = {member: state for member, state in self._states.items() if not isinstance(state, Path)}
-        saved = {"members": [asdict(member) for member in members], "states": states | dict(live)}
+        saved = {"members": [vars(member) for member in members], "states": states | dict(live)}
         storage.save(saved | more, folder / "population.pt")
 
     def load(self, folder: Path) -> tuple[list[Member], dict[str, Any]]:

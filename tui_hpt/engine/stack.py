@@ -32,6 +32,7 @@ class Stack:
         self.losses = torch.zeros(count, device=task.device)
         """Each member's minibatch losses, summed since its last evaluation."""
         self._now: Tensor | None = None
+        self._direction: Tensor | None = None
         self.gradients: list[Tensor] = []
         if gradients:
             self.store_gradients()
@@ -70,7 +71,25 @@ class Stack:
                 weights.mul_(self.decay)
             elif self.decays:
                 gradient.addcmul_(weights, self.decay)
-            self.rule.update(weights, gradient, *slots, *self.coefficients)
+            if not self._fuses:
+                self.rule.update(weights, gradient, *slots, *self.coefficients)
+        if self._fuses:
+            self._step_fused()
+
+    def _step_fused(self) -> None:
+        """One kernel moves all members alike. Of several, each then takes that direction at its own rate."""
+        assert self.rule.fused and self._now is not None
+        _, descent, *shared = self._now[:, 0, 0].tolist()
+        weights, *slots = self._buffer.unbind()
+        if len(self._members) == 1:
+            return self.rule.fused(weights, self.flat_gradient, *slots, descent, *shared)
+        if self._direction is None:
+            self._direction = torch.empty_like(weights)
+            self._directions = self.parts(self._direction)
+        self.rule.fused(self._direction.zero_(), self.flat_gradient, *slots, 1, *shared)
+        for part, direction in zip(self.weights, self._directions, strict=True):
+            part.addcmul_(direction, self.coefficients[0])
+        return None
 
     def state(self, index: int) -> State:
         rows = torch.cat([part[index] for parts in self._stored for part in parts] + [self.losses[index, None]])
@@ -102,6 +121,9 @@ class Stack:
             settings["lr"] = np.stack([schedules.rates(one, steps, *lengths) for one in each], axis=1)
         decay = settings["weight_decay"]
         self.decays = bool(decay.any())
+        # By the settings and not by the table, whose stretch of steps differs after a resume.
+        alike = (settings[name] == settings[name][0] for name in names if name not in ("lr", "weight_decay"))
+        self._fuses = bool(self.rule.fused and self._buffer.is_cpu) and all(same.all() for same in alike)
         columns = [
             1 - settings["lr"] * decay if self.name == "adamw" else decay,
             *self.rule.coefficients(settings),

@@ -61,16 +61,16 @@ class TrainerBlock(Block):
 
     def state(self, index: int) -> State:
         with usercode.blamed():
-            return {"trainer": storage.detached(self._trainer.state_dict()), "loss": self._loss} | self._streams.state(
-                0
-            )
+            own = storage.detached(self._trainer.state_dict())
+        return {"trainer": own, "loss": self._loss} | self._streams.state(0)
 
     def load(self, index: int, state: State) -> None:
-        before = None if self._blueprint.loads else _tensors(self.state(0)["trainer"])
+        given = {} if self._blueprint.loads else _tensors(state["trainer"])
+        before = _tensors(self.state(0)["trainer"]) if given else {}
         with self._streams.current, usercode.blamed():
             self._trainer.load_state_dict(storage.detached(state["trainer"]))
-        if before is not None:
-            self._check_load(before, _tensors(state["trainer"]))
+        if before:
+            self._check_load(before, given)
         self._loss = state["loss"]
         self._streams.load(0, state)
 

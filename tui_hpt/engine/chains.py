@@ -1,0 +1,131 @@
+"""A user's module that is no more than an MLP trains on the built-in one's explicit passes, without autograd.
+
+What counts is the calls that its `forward` makes, and not how it is written. Any call that is not known here
+leaves the module to autograd.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from tui_hpt.engine.mlp_block import Layout, MlpBlock
+from tui_hpt.engine.population import Member, State
+from tui_hpt.engine.task import Task
+
+_ACTIVATIONS: dict[Any, str] = {
+    **dict.fromkeys((functional.relu, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_), "relu"),
+    **dict.fromkeys((torch.tanh, Tensor.tanh), "tanh"),
+    functional.gelu: "gelu",
+}
+_RESHAPES = {torch.flatten, torch.reshape, Tensor.flatten, Tensor.reshape, Tensor.view, Tensor.squeeze}
+_QUESTIONS = {Tensor.size, Tensor.dim, Tensor.__len__, Tensor.shape.__get__, Tensor.ndim.__get__}  # type: ignore[attr-defined]
+
+Link = tuple[str, Any]
+"""`linear` and its two parameters, `dropout` and its rate, or an activation's name."""
+
+
+@dataclass(frozen=True)
+class Chain:
+    layout: Layout
+    order: Tensor
+    """Where each of the built-in MLP's weights lies among the module's."""
+
+
+class _Unknown(BaseException):
+    """Not an `Exception`, which the user's code might catch."""
+
+
+class _Recorder(TorchFunctionMode):
+    def __init__(self, x: Tensor) -> None:
+        super().__init__()
+        self.last, self._rows = x, len(x)
+        self.links: list[Link] = []
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in _QUESTIONS:
+            return func(*args, **kwargs)
+        # Gradients are off inside a custom autograd function, whose backward pass may be anything.
+        if not args or args[0] is not self.last or not torch.is_grad_enabled():
+            raise _Unknown
+        if func is functional.linear and len(args) == 3 and self.last.shape[:-1] == (self._rows,):
+            self.links.append(("linear", args[1:]))
+        elif func in _ACTIVATIONS and kwargs.get("approximate", "none") == "none":
+            self.links.append((_ACTIVATIONS[func], None))
+        elif func is functional.dropout:
+            self.links += [("dropout", kwargs["p"])] * bool(kwargs["training"] and kwargs["p"])
+        elif func not in _RESHAPES:
+            raise _Unknown
+        self.last = func(*args, **kwargs)
+        if self.last.dtype != torch.float32 or self.last.shape[:1] != (self._rows,):
+            raise _Unknown
+        return self.last
+
+
+def recognise(module: nn.Module, x: Tensor, outputs: int) -> Chain | None:
+    """`x` is a few rows. The module has no hooks."""
+    try:
+        trained, scored = _links(module.train(), x), _links(module.eval(), torch.cat([x, x]))
+    except (_Unknown, Exception):  # An error of the module's shows when it trains.
+        return None
+    layers = [detail for kind, detail in scored if kind == "linear"]
+    if not layers or len(layers[-1][0]) != outputs or any(True for _ in module.buffers()):
+        return None
+    activation = scored[1][0] if len(scored) > 1 else "relu"
+    dropout = next((rate for kind, rate in trained if kind == "dropout"), 0.0)
+
+    def is_chain(links: list[Link], rate: float) -> bool:
+        between: list[Link] = [(activation, None), *[("dropout", rate)] * bool(rate)]
+        expected = [link for layer in layers for link in (("linear", tuple(map(id, layer))), *between)]
+        found = [(kind, tuple(map(id, detail)) if kind == "linear" else detail) for kind, detail in links]
+        return activation in _ACTIVATIONS.values() and rate < 1 and found == expected[: -len(between)]
+
+    ours, theirs = [*(layer[0] for layer in layers), *(layer[1] for layer in layers)], list(module.parameters())
+    each_once = sorted(map(id, ours)) == sorted(id(one) for one in theirs if one.requires_grad)
+    if not (is_chain(trained, dropout) and is_chain(scored, 0) and each_once and len(ours) == len(theirs)):
+        return None
+    if any(weights.ndim != 2 or bias.shape != weights.shape[:1] for weights, bias in layers):
+        return None
+    starts = dict(zip(map(id, theirs), accumulate((one.numel() for one in theirs), initial=0), strict=False))
+    order = torch.cat([torch.arange(one.numel()) + starts[id(one)] for one in ours])
+    widths = [layers[0][0].shape[1], *(len(weights) for weights, _ in layers)]
+    return Chain(Layout(widths, activation, dropout), order)
+
+
+def _links(module: nn.Module, x: Tensor) -> list[Link]:
+    with _Recorder(x.clone()) as recorder:
+        result = module(recorder.last)
+    if result is not recorder.last:
+        raise _Unknown
+    return recorder.links
+
+
+class ChainBlock(MlpBlock):
+    """Its states are in the module's order, so a `StackedBlock` can load them."""
+
+    def __init__(self, members: list[Member], task: Task, chain: Chain) -> None:
+        super().__init__(members, task, chain.layout)
+        self._ours, self._theirs = chain.order, chain.order.argsort()
+
+    def state(self, index: int) -> State:
+        return _reordered(super().state(index), self._theirs) | {"fixed": {}, "extra": {}}
+
+    def load(self, index: int, state: State) -> None:
+        super().load(index, _reordered(state, self._ours))
+
+
+def first_state(module: nn.Module) -> State:
+    return {"stack": torch.cat([*(one.detach().cpu().flatten() for one in module.parameters()), torch.zeros(1)])}
+
+
+def _reordered(state: State, order: Tensor) -> State:
+    rows, loss = state["stack"][:-1], state["stack"][-1:]
+    return {"stack": torch.cat([rows.view(-1, len(order))[:, order].flatten(), loss])}
