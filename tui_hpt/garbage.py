@@ -8,11 +8,12 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def uncollected() -> Iterator[None]:
-    before = len(sys.modules)
+    before, collecting = len(sys.modules), gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         if len(sys.modules) > before + 100:
             gc.freeze()  # Modules last, and a later search through them would stall the console's keys.
-        gc.enable()
+        if collecting:
+            gc.enable()

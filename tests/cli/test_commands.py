@@ -10,8 +10,10 @@ from support import PROGRAM, cli, exported, finish, history, preset_file, resume
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tui_hpt.config.methods import METHODS
+from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, runs
 from tui_hpt.journal.claim import is_live
+from tui_hpt.views import exports
 from tui_hpt.views.summary import listed
 
 ENDLESS = sets("train.steps=100000000", "train.eval_every=100")
@@ -132,6 +134,15 @@ def test_a_disk_that_takes_no_more_ends_in_a_message_and_the_run_resumes(options
 def test_a_home_that_cannot_be_written_is_named(home):
     home.write_text("a file, which stops root too")
     assert "HPT_TUI_HOME" in cli("run", "digits-pbt", status=1).stderr
+
+
+def test_an_export_overwrites_no_file_of_any_run():
+    run, other = finish(small()), finish(small())
+    for path in (run.journal, run.best_weights, other.journal, next(other.checkpoints.glob("*/run.pt"))):
+        before = path.read_bytes()
+        with pytest.raises(InputError, match="would be lost"):
+            exports.export(run, "history", path)
+        assert path.read_bytes() == before
 
 
 def test_tensorboard_reads_the_export():

@@ -14,6 +14,7 @@ from tui_hpt.runner.host import Host
 from tui_hpt.runner.job import Job
 from tui_hpt.text import plain
 from tui_hpt.views import summary
+from tui_hpt.views.parts import meter
 
 LINE_SECONDS = 5.0
 BAR = 16
@@ -64,8 +65,8 @@ def show_progress(job: Job) -> None:
                 output.say("\n".join([f"Run {job.run.id} on {started.device}", *summary.notes(view)]))
             line = "paused · " * view.paused + summary.progress(view, pulse)
             if on_terminal:
-                filled = BAR * pulse.member_steps // pulse.planned if pulse and pulse.planned else 0
-                _redraw(f"{'━' * filled:─<{BAR}} {line}", on_terminal)
+                bar = meter(pulse.member_steps / pulse.planned if pulse and pulse.planned else 0, BAR)
+                _redraw(f"{''.join(part.text for part in bar)} {line}", on_terminal)
             elif time.monotonic() >= due and line != last and (introduced or line.startswith("download")):
                 output.say(last := line)
                 due = time.monotonic() + LINE_SECONDS

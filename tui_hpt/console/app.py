@@ -24,6 +24,7 @@ from tui_hpt.console.screens.dialogs import Choose, Tell, attempt
 from tui_hpt.console.screens.presets import PresetsPage
 from tui_hpt.console.tones import AsciiOnly
 from tui_hpt.console.widgets.lines import Lines
+from tui_hpt.garbage import uncollected
 from tui_hpt.journal import runs
 from tui_hpt.journal.claim import is_live
 from tui_hpt.journal.events import Origin
@@ -66,7 +67,8 @@ class Console(App[str]):
     def on_mount(self) -> None:
         self.theme = self.looks.theme if self.looks.theme in self.available_themes else Looks().theme
         self.theme_changed_signal.subscribe(self, self._remember_theme)
-        self.push_screen(self._page("Run" if self.watched else "Presets"))
+        with uncollected():
+            self.push_screen(self._page("Run" if self.watched else "Presets"))
 
     def _remember_theme(self, _: object) -> None:
         if self.theme != self.looks.theme:

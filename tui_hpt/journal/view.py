@@ -127,9 +127,10 @@ class RunView:
             case ev.Replace():
                 member = self.members[event.member]
                 # A copy takes all of its donor's values, and some that it had may be idle in the donor.
-                params = self.params(member) | event.params
-                for name in event.old.keys() - event.params.keys():
-                    params.pop(name, None)
+                params = self.configs[member.config] | event.params
+                for name in event.old:
+                    if name not in event.params:
+                        params.pop(name, None)
                 member.config = self._config(params)
                 member.replaced, member.inherited_row = event, self.members[event.donor].row
                 self.happenings.append(event)
@@ -200,7 +201,7 @@ class RunView:
         for row, member in enumerate(members, first_row):
             member.row, member.inherited_row, member.diverged = row, -1, False
         for values in (event.train.get("loss"), event.valid.get("loss"), event.valid.get(self.metric)):
-            if values and None in values:
+            if values and not all(values):  # Far quicker than looking for None, and 0 is rare.
                 for member, value in zip(members, values, strict=True):
                     member.diverged |= value is None
         for number, error in event.errors.items():

@@ -121,9 +121,9 @@ def _split(view: RunView) -> str:
 def _shown(view: RunView, focus: Focus) -> tuple[list[Cell], list[int]]:
     """The cells to draw: the best of the grid, then the best of the row under the cursor."""
     found = cells(view)
-    rows, _ = _layout(found)
+    row = focus.row or _layout(found)[0][0]
     shown = []
-    for among in (list(range(len(found))), list(rows[min(focus.row, len(rows) - 1)].cells.values())):
+    for among in (list(range(len(found))), list(row.cells.values())):
         if verdict := judge([found[index] for index in among], maximize=view.maximize, test=False):
             shown.append(among[verdict.best])
     return found, list(dict.fromkeys(shown))

@@ -15,7 +15,7 @@ from tui_hpt.config.loading import to_toml
 from tui_hpt.errors import InputError
 from tui_hpt.journal import log
 from tui_hpt.journal.events import Decision
-from tui_hpt.journal.runs import Run
+from tui_hpt.journal.runs import Run, runs_folder
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import plain
 from tui_hpt.views import replay, report
@@ -49,11 +49,7 @@ def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = Non
         return None
     path = default_path(run, product)
     path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
-    if (
-        path.resolve() in [Path(name).resolve() for name in view.preset.files()]
-        or path.resolve() == run.journal.resolve()
-    ):
-        raise InputError(f"{path} is one of the run's own files, and would be lost. Choose another name")
+    _refuse_loss(path, run, view)
     if product == "model" and not run.best_weights.exists():
         raise InputError(
             "The run has saved no best weights. They are written with each checkpoint; a range test has none"
@@ -69,6 +65,13 @@ def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = Non
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}") from None
     return path
+
+
+def _refuse_loss(path: Path, run: Run, view: RunView) -> None:
+    target = path.resolve()
+    stored = any(target.is_relative_to(folder.resolve()) for folder in (run.folder, runs_folder()))
+    if (stored and target.exists()) or target in [Path(name).resolve() for name in view.preset.files()]:
+        raise InputError(f"{path} is one of a run's own files, and would be lost. Choose another name")
 
 
 def history(view: RunView, out: TextIO) -> None:

@@ -82,8 +82,8 @@ def _known_as(view: RunView, line: Line) -> int:
 
 def _chosen(view: RunView, focus: Focus) -> int:
     """The row where the line under the cursor ends."""
-    found = lines(view) if focus.row else []
-    return found[min(focus.row, len(found) - 1)].end if found else view.best_row
+    # After a resume the history may be shorter than when the tree was drawn.
+    return focus.row.end if focus.row and focus.row.end < len(view.history) else view.best_row
 
 
 def stretches(view: RunView, focus: Focus) -> Table:

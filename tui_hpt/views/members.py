@@ -90,7 +90,7 @@ def population(view: RunView, focus: Focus) -> Table:
         first,
         *map(setting, view.preset.varied),
     ]
-    if view.preset.method.name == "pbt":
+    if "replace" in view.preset.method.steering:
         columns.append(Column("last donor", donor))
     else:
 

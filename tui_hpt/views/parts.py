@@ -81,8 +81,8 @@ class Focus:
     """What the user has chosen to look at."""
 
     member: int | None = None
-    row: int = 0
-    """The cursor in a table that does not list members."""
+    row: Any = None
+    """The first table's row under the cursor."""
     width: int = 80
     """The room that the first table has."""
     metric: int = 0

@@ -109,8 +109,7 @@ class LivePage(ChartedPage):
 
     def _follow_cursor(self) -> None:
         main, *others = self.tables
-        rearranged = main.rows and main.rows is not main.table.rows
-        self.chosen.row = main.table.rows.index(main.current) if rearranged else main.cursor
+        self.chosen.row = main.current
         self.chosen.member = main.current.member.id if isinstance(main.current, Standing) else None
         for other, table in zip(others, self.parts.tables[1:], strict=True):
             other.set_table(table(self.view, self.chosen))

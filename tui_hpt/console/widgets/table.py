@@ -101,8 +101,10 @@ class TablePane(Lines, can_focus=True):
         return [row for _, row in known] + [row for key, row in keyed if key is None or key != key]
 
     def redraw(self) -> None:
-        room = max(1, self.size.height - 1) if self.size else 100
+        room = max(1, self.size.height - 1)
         self.cursor = max(0, min(self.cursor, len(self.rows) - 1))
+        if not self.size:  # It is drawn once it has one.
+            return None
         self._top = max(0, min(self._top, self.cursor, len(self.rows) - room), self.cursor - room + 1)
         if not self.rows:
             self.set_heading([self.table.title, f" /{self._filter}" * bool(self._filter)])
