@@ -32,9 +32,11 @@ def watching():
             terminal.see("Next:")
         return {"seconds": list_runs()[0]["seconds"]}
 
-    mnist = _preset("mnist-pbt", f"data.path={options.mnist}", "train.steps=3000", "train.patience=0")
-    for path in (mnist, _preset("digits-pbt", "train.steps=10000")):
-        in_turn({f"{path.stem}, headless": ours(path), "watched": lambda path=path: watched(path)})
+    mnist = _preset("mnist-pbt", f"data.path={options.mnist}", "train.steps=1000", "train.patience=0")
+    for path in (mnist, _preset("digits-pbt", "train.steps=4000")):
+        # The difference is smaller than the machine's noise, so it takes many rounds to show.
+        sides = {f"{path.stem}, headless": ours(path), "watched": lambda path=path: watched(path)}
+        in_turn(sides, repeats=3 * options.repeats)
 
 
 def keys():

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import itertools
 import json
 import os
 import statistics
@@ -59,9 +60,10 @@ def spread(values, form=".2f"):
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
-def in_turn(sides, *, by_work=False):
+def in_turn(sides, *, by_work=False, repeats=None):
     """The first side is ours. A ratio is of times in one round or, `by_work`, of member-steps a second."""
-    rounds = [{name: run() for name, run in sides.items()} for _ in range(options.repeats)]
+    orders = itertools.cycle([list(sides), list(reversed(sides))])  # So that a drift in speed favours no side.
+    rounds = [{name: sides[name]() for name in next(orders)} for _ in range(repeats or options.repeats)]
 
     def cost(result):
         return result["seconds"] / (result["work"] if by_work else 1)

@@ -86,8 +86,9 @@ def optimizer_rows():
 
 
 def own_model():
-    """A user's model as code.model, against the user's own loop. All but the first are of whole processes."""
-    for name, members, steps in (("mlp", 32, 1000), ("mlp", 1, 10_000), ("cnn", 4, 1000), ("wide", 2, 1000)):
+    """A user's model as code.model, against the user's own loop. Those of a few members are of whole processes."""
+    cases = ("mlp", 32, 1000), ("normed", 32, 1000), ("normed", 1, 10_000), ("cnn", 4, 1000), ("wide", 2, 1000)
+    for name, members, steps in cases:
         whole = members < 32
         model = f"{PRESETS / 'nets.py'}:{name}"
         sets = f"code.model={model}", "params.hidden=", f"method.population={members}", f"train.steps={steps}"

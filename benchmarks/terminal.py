@@ -1,38 +1,21 @@
 """The installed console in a pseudo-terminal. Its output is searched and counted, and not drawn."""
 
-import fcntl
 import os
 import select
-import struct
-import subprocess
-import termios
 import time
 
 from benchmarks.harness import PROGRAM
+from benchmarks.pseudo_terminal import PseudoTerminal
 
 
-class Terminal:
+class Terminal(PseudoTerminal):
     def __init__(self, *arguments):
-        self.master, slave = os.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
-        environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40"}
         self.bytes, self._asked = 0, time.perf_counter()
-        self.process = subprocess.Popen(
-            [PROGRAM, *map(str, arguments)], stdin=slave, stdout=slave, stderr=slave, env=environment
-        )
-        os.close(slave)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.master)
+        super().__init__([PROGRAM, *arguments], (120, 40))
 
     def type(self, keys):
         self._asked = time.perf_counter()
-        os.write(self.master, keys.encode())
+        super().type(keys)
 
     def see(self, words):
         """Seconds from the start, or from the last key, until these words are written."""

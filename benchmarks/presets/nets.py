@@ -12,3 +12,8 @@ def wide(params):
 def cnn(params):
     convolutions = [nn.Conv2d(1, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 32, 3), nn.ReLU()]
     return nn.Sequential(nn.Unflatten(1, (1, 8, 8)), *convolutions, nn.Flatten(), nn.Dropout(0.1), nn.Linear(512, 10))
+
+
+def normed(params):
+    hidden = nn.Linear(64, 32), nn.LayerNorm(32), nn.ReLU(), nn.Linear(32, 32), nn.LayerNorm(32), nn.ReLU()
+    return nn.Sequential(*hidden, nn.Linear(32, 10))

@@ -20,6 +20,7 @@ from tui_hpt.errors import InputError, Problem
 from tui_hpt.text import counted
 
 _TOKEN = secrets.token_hex(32)
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
 _PRIVATE = {
     # Despite its name, this is what makes every Ray process listen on the loopback address alone.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -53,16 +54,16 @@ class Cluster:
         self._compute, self._ending = preset.compute, contextlib.ExitStack()
         self.actors: list[Any] = []
         try:
-            self._start(preset, threads, cargo, report)
+            self._import_ray()
+            report("starting Ray")
+            threads, gpus = self._join(preset, threads) if preset.compute.address else self._start_own(preset, threads)
+            self._start_workers(threads, gpus, cargo, report)
         except BaseException:
             self.close()
             raise
 
-    def _start(self, preset: Preset, threads: int | None, cargo: Cargo, report: Callable[[str], None]) -> None:
-        compute = self._compute
-        os.environ.update(
-            {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"} | ({} if compute.address else _PRIVATE)
-        )
+    def _import_ray(self) -> None:
+        os.environ.update(_QUIET | ({} if self._compute.address else _PRIVATE))
         try:
             import ray  # It reads those settings now.
         except ImportError:
@@ -70,23 +71,35 @@ class Cluster:
                 "compute.workers: several workers need Ray. Install the extra: pip install '.[ray]'"
             ) from None
         self._ending.callback(ray.shutdown, wait_for_processes=True)
-        report("starting Ray")
-        if compute.address:
-            threads = threads or 1
-            _join(compute.address)
-            gpus = self._gpus_each(preset, ray.cluster_resources().get("GPU", 0))
-        else:
-            threads = threads or max(1, devices.default_threads() // compute.workers)
-            cards = [card for card, _ in devices.cards(compute.devices)] if preset.device != "cpu" else []
-            gpus = self._gpus_each(preset, len(cards))
-            self._require_room([{"CPU": compute.workers * threads, "GPU": len(cards)}], threads, gpus)
-            needed = math.ceil(compute.workers / _fitting(1, gpus)) if 0 < gpus < 1 else int(compute.workers * gpus)
-            self._ending.enter_context(_private(compute.workers * threads, cards[:needed]))
-            self._ending.callback(ray.shutdown, wait_for_processes=True)
+
+    def _join(self, preset: Preset, threads: int | None) -> tuple[int, float]:
+        """Connect to the user's cluster. Returns each worker's threads and GPUs."""
+        import ray
+
+        _connect(str(self._compute.address))
+        return threads or 1, self._gpus_each(preset, ray.cluster_resources().get("GPU", 0))
+
+    def _start_own(self, preset: Preset, threads: int | None) -> tuple[int, float]:
+        """Start a private Ray with just what the workers need. Returns each worker's threads and GPUs."""
+        import ray
+
+        workers = self._compute.workers
+        threads = threads or max(1, devices.default_threads() // workers)
+        cards = [card for card, _ in devices.cards(self._compute.devices)] if preset.device != "cpu" else []
+        gpus = self._gpus_each(preset, len(cards))
+        self._require_room([{"CPU": workers * threads, "GPU": len(cards)}], threads, gpus)
+        needed = math.ceil(workers / _fitting(1, gpus)) if 0 < gpus < 1 else int(workers * gpus)
+        self._ending.enter_context(_private(workers * threads, cards[:needed]))
+        self._ending.callback(ray.shutdown, wait_for_processes=True)  # Before its folder goes.
+        return threads, gpus
+
+    def _start_workers(self, threads: int, gpus: float, cargo: Cargo, report: Callable[[str], None]) -> None:
+        import ray
+
         self._require_room([node["Resources"] for node in ray.nodes() if node["Alive"]], threads, gpus)
         actor: Any = ray.remote(num_cpus=threads, num_gpus=gpus)(Worker)
-        self.actors = [actor.remote() for _ in range(compute.workers)]
-        self._cargo, share = ray.put(cargo), min(1, gpus) or 1 / compute.workers
+        self.actors = [actor.remote() for _ in range(self._compute.workers)]
+        self._cargo, share = ray.put(cargo), min(1, gpus) or 1 / len(self.actors)
         starts = [
             one.start.remote(self._cargo, number, "cuda" if gpus else "cpu", threads, share)
             for number, one in enumerate(self.actors)
@@ -94,9 +107,8 @@ class Cluster:
         while waiting := ray.wait(starts, num_returns=len(starts), timeout=0.5)[1]:
             report(f"waiting for {len(waiting)} of {counted(len(starts), 'worker')}")
         self.machines: list[dict[str, Any]] = fetch(starts)
-        for machine, ids in zip(
-            self.machines, fetch([one.__ray_call__.remote(_gpu_ids) for one in self.actors]), strict=True
-        ):
+        cards = fetch([one.__ray_call__.remote(_gpu_ids) for one in self.actors])
+        for machine, ids in zip(self.machines, cards, strict=True):
             machine["place"] = f"GPU {ids}" if ids else "cpu"
 
     def _gpus_each(self, preset: Preset, available: float) -> float:
@@ -131,7 +143,7 @@ def _fitting(cards: float, gpus: float) -> float:
     return math.inf if not gpus else cards // gpus if gpus >= 1 else cards * int(1 / gpus + 1e-9)
 
 
-def _join(address: str) -> None:
+def _connect(address: str) -> None:
     import ray
 
     host, _, port = address.rpartition(":")

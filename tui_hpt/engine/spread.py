@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 import ray
 
@@ -14,8 +14,12 @@ from tui_hpt.config.hyperparameters import Params
 from tui_hpt.engine import storage
 from tui_hpt.engine.block import refuse
 from tui_hpt.engine.cluster import Cluster, fetch
+from tui_hpt.engine.local import LocalPopulation as Local
 from tui_hpt.engine.population import Member, Population, Score, Snapshot, State, WorkerLost
 from tui_hpt.engine.shelf import Shelf
+
+_Arguments = ParamSpec("_Arguments")
+_Method = Callable[Concatenate[Local, _Arguments], object]
 
 _OWN_FILE = 4_000_000
 """Bytes from which a state goes to disk as it arrives, so that the runner never holds many."""
@@ -49,10 +53,10 @@ class SpreadPopulation(Population):
     def add(self, members: Sequence[Member]) -> None:
         self._enrol(members, {})
         shares = self._by_worker(member.id for member in members)
-        self._reported({at: self._actors[at].report.remote("add", self._of(share)) for at, share in shares.items()})
+        self._reported({at: self._report(at, Local.add, self._of(share)) for at, share in shares.items()})
 
     def waves(self, members: Sequence[int]) -> list[list[int]]:
-        each = self._get([self._call(at, "waves", share) for at, share in self._by_worker(members).items()])
+        each = self._get([self._call(at, Local.waves, share) for at, share in self._by_worker(members).items()])
         return [sorted(member for wave in waves for member in wave) for waves in zip_longest(*each, fillvalue=[])]
 
     def train(self, targets: Mapping[int, int]) -> Iterator[int]:
@@ -69,7 +73,7 @@ class SpreadPopulation(Population):
         return self._collect(list(self._training))
 
     def evaluate(self, *, valid: bool = True, train: bool = False) -> dict[int, Score]:
-        calls = {at: self._actors[at].report.remote("evaluate", valid=valid, train=train) for at in self._targets}
+        calls = {at: self._report(at, Local.evaluate, valid=valid, train=train) for at in self._targets}
         return dict(sorted(pair for scores in self._reported(calls) for pair in scores.items()))
 
     def copy(self, copies: Mapping[int, tuple[int, Params]]) -> None:
@@ -78,7 +82,9 @@ class SpreadPopulation(Population):
             at: {copies[one][0] for one in share if self._owners[copies[one][0]] != at} for at, share in shares.items()
         }
         # An actor takes its calls in order, so each donor is read before anything on its worker is replaced.
-        donors = {donor: self._call(self._owners[donor], "snapshot", donor) for donor in set().union(*guests.values())}
+        donors = {
+            donor: self._call(self._owners[donor], Local.snapshot, donor) for donor in set().union(*guests.values())
+        }
         self._reported(
             {
                 at: self._actors[at].copy.remote({one: copies[one] for one in share}, *map(donors.get, guests[at]))
@@ -88,33 +94,33 @@ class SpreadPopulation(Population):
 
     def retune(self, member: int, params: Params) -> None:
         self.members[member].params = params
-        self._sent.append(self._call(self._owners[member], "retune", member, params))
+        self._sent.append(self._call(self._owners[member], Local.retune, member, params))
 
     def drop(self, member: int) -> None:
         del self.members[member]
-        self._sent.append(self._call(self._owners.pop(member), "drop", member))
+        self._sent.append(self._call(self._owners.pop(member), Local.drop, member))
 
     def snapshot(self, member: int) -> Snapshot:
         return _Remote(replace(self.members[member]), self._actors[self._owners[member]].state.remote(member))
 
     def test(self, snapshot: Snapshot) -> dict[str, float] | None:
-        return self._on_snapshot("test", snapshot)
+        return self._on_snapshot(Local.test, snapshot)
 
     def weights(self, snapshot: Snapshot) -> dict[str, Any]:
-        return self._on_snapshot("weights", snapshot)
+        return self._on_snapshot(Local.weights, snapshot)
 
     def rates(self) -> dict[int, list[float]]:
-        each = self._get([self._call(at, "rates") for at in self._targets])
+        each = self._get([self._call(at, Local.rates) for at in self._targets])
         return dict(sorted(pair for rates in each for pair in rates.items()))
 
     def kind(self, member: int) -> Hashable:
-        return fetch(self._call(self._owners[member], "kind", member))
+        return fetch(self._call(self._owners[member], Local.kind, member))
 
     def step_seconds(self, member: Member) -> float:
-        return fetch(self._call(self._owners[member.id], "step_seconds", member))
+        return fetch(self._call(self._owners[member.id], Local.step_seconds, member))
 
     def disk_bytes(self) -> int:
-        return sum(self._get([self._call(at, "disk_bytes") for at in range(len(self._actors))]))
+        return sum(self._get([self._call(at, Local.disk_bytes) for at in range(len(self._actors))]))
 
     def workers(self) -> list[tuple[str, str, int, float]]:
         shares = self._by_worker(self.members)
@@ -126,7 +132,7 @@ class SpreadPopulation(Population):
     def save(self, folder: Path) -> None:
         """In the form that a local population saves, so that a run resumes with any number of workers."""
         # Members may have failed since their last scores.
-        self._reported({at: self._actors[at].report.remote("settle") for at in self._by_worker(self.members)})
+        self._reported({at: self._report(at, Local.settle) for at in self._by_worker(self.members)})
         with contextlib.closing(Shelf(self._scratch)) as shelf:
             for turn in zip_longest(*self._by_worker(self.members).values()):
                 members = [member for member in turn if member is not None]
@@ -142,7 +148,9 @@ class SpreadPopulation(Population):
             # Who shares a block decides how sums round, so members go back to the workers that they had.
             self._enrol(members, more["owners"] if more.get("workers") == len(self._actors) else {})
             for member in members:
-                self._get([self._call(self._owners[member.id], "adopt", Snapshot(member, shelf.get(member.id) or {}))])
+                self._get(
+                    [self._call(self._owners[member.id], Local.adopt, Snapshot(member, shelf.get(member.id) or {}))]
+                )
 
     def close(self) -> None:
         with contextlib.closing(self._cluster), contextlib.suppress(WorkerLost):
@@ -164,14 +172,14 @@ class SpreadPopulation(Population):
         while len(most := max(shares, key=len)) - len(least := min(shares, key=len)) > 1:
             source, target = self._owners[most[-1]], shares.index(least)
             (_, [need]), (room, _) = self._get(
-                [self._call(source, "spare", most[-1:]), self._call(target, "spare", least)]
+                [self._call(source, Local.spare, most[-1:]), self._call(target, Local.spare, least)]
             )
             if need > room:
                 return
             least.append(member := most.pop())
             self._owners[member] = target
-            self._sent.append(self._call(target, "adopt", self._call(source, "snapshot", member)))
-            self._sent.append(self._call(source, "drop", member))
+            self._sent.append(self._call(target, Local.adopt, self._call(source, Local.snapshot, member)))
+            self._sent.append(self._call(source, Local.drop, member))
 
     def _collect(self, calls: list[Any]) -> int:
         total = 0
@@ -197,12 +205,17 @@ class SpreadPopulation(Population):
             refuse(set.intersection(*map(set, stage)))
         return results
 
-    def _on_snapshot(self, method: str, snapshot: Snapshot) -> Any:
+    def _on_snapshot(self, method: _Method[[Snapshot]], snapshot: Snapshot) -> Any:
         state = snapshot.reference if isinstance(snapshot, _Remote) else snapshot.state
         return fetch(self._actors[0].on_snapshot.remote(method, snapshot.member, state))
 
-    def _call(self, at: int, method: str, *arguments: Any) -> Any:
-        return self._actors[at].call.remote(method, *arguments)
+    def _call(self, at: int, method: _Method[_Arguments], *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Any:
+        """Have a worker's population do something. Returns a reference to the result."""
+        return self._actors[at].call.remote(method, *args, **kwargs)
+
+    def _report(self, at: int, method: _Method[_Arguments], *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Any:
+        """The same, for `_reported` to read."""
+        return self._actors[at].report.remote(method, *args, **kwargs)
 
     def _get(self, calls: list[Any]) -> list[Any]:
         sent, self._sent = self._sent, []

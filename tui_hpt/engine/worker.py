@@ -5,7 +5,7 @@ import socket
 import tempfile
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from tui_hpt.data import sources
 from tui_hpt.data.splits import Splits
 from tui_hpt.engine import building, devices
 from tui_hpt.engine.kernels import prepare_process
+from tui_hpt.engine.local import LocalPopulation
 from tui_hpt.engine.population import Member, Snapshot, State
 from tui_hpt.engine.task import Task
 
@@ -81,10 +82,12 @@ class Worker:
     def set_horizon(self, ticks: int) -> None:
         self._horizon = ticks
 
-    def call(self, method: str, *arguments: Any, **options: Any) -> Any:
-        return getattr(self._population, method)(*arguments, **options)
+    def call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        return method(self._population, *arguments, **options)
 
-    def report(self, method: str, *arguments: Any, **options: Any) -> tuple[Any, list[Member], list[list[str]]]:
+    def report(
+        self, method: Callable[..., Any], *arguments: Any, **options: Any
+    ) -> tuple[Any, list[Member], list[list[str]]]:
         """A call's result, the members as they are after it, and what the blueprint has objected to so far."""
         result = self.call(method, *arguments, **options)
         return result, list(self._population.members.values()), self._objections
@@ -100,12 +103,12 @@ class Worker:
         return reached, time.monotonic() - start, done or reached == targets
 
     def copy(self, copies: Mapping[int, tuple[int, Params]], *guests: Snapshot) -> Any:
-        return self.report("copy", copies, guests)
+        return self.report(LocalPopulation.copy, copies, guests)
 
     def state(self, member: int) -> State:
         return self._population.snapshot(member).state
 
-    def on_snapshot(self, method: str, member: Member, state: State) -> Any:
+    def on_snapshot(self, method: Callable[..., Any], member: Member, state: State) -> Any:
         return self.call(method, Snapshot(member, state))
 
     def close(self) -> None:

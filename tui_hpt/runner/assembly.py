@@ -15,11 +15,9 @@ from tui_hpt.config.data import CLASSIFICATION_METRICS, REGRESSION_METRICS
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import building, devices
-from tui_hpt.engine.cluster import Cluster
 from tui_hpt.engine.kernels import prepare_process
 from tui_hpt.engine.population import Population
 from tui_hpt.engine.task import Task
-from tui_hpt.engine.worker import Cargo
 from tui_hpt.errors import InputError
 from tui_hpt.methods.base import Method, Setting
 from tui_hpt.runner.checkpoints import Progress
@@ -89,6 +87,9 @@ def assemble(
     setting = Setting(preset, clock, metric, preset.maximizes(metric), lambda members: population.waves(members), tried)
     method = Method.create(setting, saved and saved.method)
     if spread:
+        from tui_hpt.engine.cluster import Cluster
+        from tui_hpt.engine.worker import Cargo
+
         cluster = Cluster(preset, threads, Cargo.of(preset, folder, task.splits if task else None), report)
         from tui_hpt.engine.spread import SpreadPopulation  # It imports Ray, which the cluster has set up.
 
