@@ -7,6 +7,7 @@ from typing import Any
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))} | {9: "    "}
 _CONTROLS_BUT_NEWLINE = _CONTROLS | {10: "\n"}
 _FRACTIONS = {"accuracy", "error", "balanced_accuracy"}
+_RATES = {"lr", "learning_rate"}
 MISSING = "-"
 
 
@@ -45,10 +46,17 @@ def setting(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.2e}" if name in ("lr", "learning_rate") else number(value)
+        return f"{value:.2e}" if name in _RATES else number(value)
     if isinstance(value, list):
         return f"[{', '.join(setting(name, item) for item in value)}]"
     return str(value)
+
+
+def brief(name: str, value: Any) -> str:
+    """The same with fewer digits, where many share a line."""
+    if not isinstance(value, float):
+        return setting(name, value)
+    return f"{value:.1e}".replace("e-0", "e-").replace("e+00", "") if name in _RATES else f"{value:.3g}"
 
 
 def settings(params: Mapping[str, Any]) -> str:
@@ -60,7 +68,7 @@ def duration(seconds: float) -> str:
     for size, unit, part, part_unit in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
         if whole >= size:
             return f"{whole // size}{unit}{whole % size // part:02d}{part_unit}"
-    return f"{whole}s"
+    return f"{whole}s" if whole or not seconds else "<1s"
 
 
 def size(count: float) -> str:

@@ -149,6 +149,15 @@ async def test_a_range_test_leads_on(key, method):
         assert preset.space.priors["lr"].high == pytest.approx(found["lr_min_loss"], rel=0.05)
 
 
+async def test_without_colour_each_curve_has_its_glyph_and_the_legend_names_it(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    control, pbt = finish(small("random")), finish(small("pbt", "seed=3"))
+    async with console() as ui:
+        await ui.press("3", "space", "space", "v")
+        await ui.see(f"o test {pbt.id[-4:]}  x test {control.id[-4:]}")
+        assert {"o", "x"} <= set(ui.page.query_one("ChartPane").text)
+
+
 async def test_the_list_of_runs_overlays_exports_extends_and_deletes():
     control, pbt = finish(small("random")), finish(small("pbt"))
     async with console() as ui:

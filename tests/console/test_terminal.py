@@ -124,3 +124,20 @@ def test_under_no_color_all_is_in_the_terminals_own_colours(monkeypatch):
         terminal.see("digits-pbt")
         cells = [cell for line in terminal.screen.buffer.values() for cell in line.values()]
     assert {(cell.fg, cell.bg) for cell in cells} == {("default", "default")}
+
+
+@pytest.mark.parametrize(
+    ("opening", "opened"),
+    [("/", "all these words"), ("ej\r", "accept"), ("et", "━TOML")],
+    ids=["a dialog", "a value", "the TOML"],
+)
+def test_keys_that_arrive_in_a_bunch_keep_their_order(opening, opened):
+    with Terminal() as terminal:
+        terminal.see("digits-pbt")
+        if opening[0] == "e":
+            terminal.type("e")
+            terminal.see("Form")
+        terminal.type(opening.removeprefix("e"))
+        terminal.see(opened)
+        terminal.type("qb\x7fcd\x1b[De")
+        terminal.see("qced")

@@ -147,6 +147,7 @@ def test_compare_reports_each_seeds_last_score_and_counts_divergence():
     last = [float(row["valid_loss"]) for row in history(run) if row["step"] == "24"]
     assert [value for cell in cells for value in cell["values"]] == [*last[:2], None, None, *last[2:]]
     assert cells[0]["params"]["hidden"] == [8]
+    assert summary(run)["score"] == pytest.approx(min(np.reshape(last, (-1, 2)).mean(1)))
     assert all(cell["epoch_seconds"] > 0 for cell in cells)
     assert "2 of 8 trainings diverged" in findings(run.read().view)[-1]
 

@@ -50,7 +50,7 @@ class Console(App[str]):
         Binding("question_mark", "help", "help"),
         Binding("A", "ascii", "ASCII mode on or off", show=False),
         Binding("q", "quit", "quit"),
-        Binding("ctrl+c", "quit", "Quit", show=False, priority=True),
+        Binding("ctrl+c,ctrl+q", "quit", "Quit", show=False, priority=True),
     ]
 
     def __init__(self, host: Host, preset: Entry | None = None, run: Run | None = None) -> None:

@@ -5,7 +5,9 @@ outside them, and keeps one global figure. So it only ever gets finite points in
 cleared figure; the logarithms, the limits and the labels are worked out here.
 """
 
+import itertools
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import plotext
@@ -19,7 +21,15 @@ _COLOURED = re.compile(r"(?:\x1b\[38;5;(\d+)m)?([^\x1b]+)")
 _OTHER_CODES = re.compile(r"\x1b\[(?!38;5;)[\d;]*m")
 
 
-def draw(chart: Chart, lens: Lens, width: int, height: int, *, braille: bool = True) -> list[list[Styled]]:
+def glyphs(chart: Chart) -> dict[str | int, str]:
+    """A glyph for each colour, to tell curves apart where there is none. The one on top gets the first."""
+    colours = dict.fromkeys(one.tone for one in reversed(chart.series) if isinstance(one.tone, int))
+    return dict(zip(colours, itertools.cycle("ox+*@%&="), strict=False))
+
+
+def draw(
+    chart: Chart, lens: Lens, width: int, height: int, *, braille: bool = True, glyph_of: Mapping[str | int, str] = {}
+) -> list[list[Styled]]:
     """The chart's lines, or none if there is nothing to draw or no room for it."""
     framed = frame(chart, lens, points=2 * width)
     if not framed or width < MIN_WIDTH or height < MIN_HEIGHT:
@@ -42,6 +52,7 @@ def draw(chart: Chart, lens: Lens, width: int, height: int, *, braille: bool = T
     for series in framed.series:
         tones += [series.tone] * (series.tone not in tones)
         marker = "braille" if braille else "." if series.tone == "dim" or series.faint else "*"
+        marker = marker if series.faint else glyph_of.get(series.tone, marker)
         plotext.plot(series.x.tolist(), series.y.tolist(), marker=marker, color=_FIRST_CODE + tones.index(series.tone))
     for index, (place, label) in enumerate(framed.marks):
         plotext.scatter([place] * rows, np.linspace(0, 1, rows).tolist(), marker="┊", color=_FIRST_CODE)

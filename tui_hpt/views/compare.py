@@ -137,7 +137,7 @@ def _curves(view: RunView, focus: Focus, column: str) -> Chart:
         for tone, index in enumerate(shown):
             rows = view.history.rows(member.id for member in view.members.values() if member.group == index)
             x, low, _, mean, high = curves.spread(view.history["at"][rows], read(rows))
-            edges += [Series(x, low, tone, faint=True), Series(x, high, tone, faint=True)]
+            edges += [Series(x, low, "dim", faint=True), Series(x, high, "dim", faint=True)]
             means.append(Series(x, mean, tone, label(found[index])))
         return edges + means
 
@@ -211,6 +211,12 @@ def verdict(view: RunView) -> list[str]:
     return lines
 
 
+def best_score(view: RunView) -> float | None:
+    """The best cell's mean, since the best member is only the luckiest seed."""
+    judged = judge(found := cells(view), maximize=view.maximize, test=False)
+    return found[judged.best].mean if judged else None
+
+
 def best_preset(view: RunView) -> Preset:
     if not (judged := judge(cells(view), maximize=view.maximize, test=False)):
         raise InputError("No cell has a score yet")
@@ -226,7 +232,8 @@ VIEW = MethodView(
     ],
     result,
     verdict,
-    lambda view: [grid(view, Focus())],
+    printed=lambda view: [grid(view, Focus())],
+    best_score=best_score,
     trials=trials.cells,
     best_preset=best_preset,
 )

@@ -96,7 +96,7 @@ VIEW = MethodView(
     [curve],
     result,
     verdict,
-    lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
+    printed=lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
     best_preset=lambda view: onward(view, "train"),
     onward={
         "Valley: train at that lower rate": lambda view: onward(view, "train", "valley"),

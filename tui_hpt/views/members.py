@@ -1,7 +1,7 @@
 """The tables that most methods show: the population, and what has happened to its members."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +90,7 @@ def population(view: RunView, focus: Focus) -> Table:
         first,
         *map(setting, view.preset.varied),
     ]
-    if "replace" in view.preset.method.steering:
+    if hasattr(view.preset.method, "exploit"):
         columns.append(Column("last donor", donor))
     else:
 
@@ -121,10 +121,10 @@ class _Newest(Sequence[Any]):
         return self._items[range(self._length - 1, -1, -1)[index]]
 
 
-def changes(view: RunView, event: ev.Replace) -> str:
+def changes(view: RunView, event: ev.Replace, show: Callable[[str, Any], str] = text.setting) -> str:
     """Those that were perturbed come before those that were only inherited."""
     return ", ".join(
-        f"{name} {text.setting(name, event.old.get(name))}→{text.setting(name, value)}"
+        f"{name} {show(name, event.old.get(name))}→{show(name, value)}"
         for name, value in sorted(event.params.items(), key=lambda pair: pair[0] not in view.preset.mutable)
         if value != event.old.get(name)
     )
@@ -133,7 +133,7 @@ def changes(view: RunView, event: ev.Replace) -> str:
 def describe(view: RunView, event: Happening) -> Cell:
     if isinstance(event, ev.Replace):
         reason = "" if event.reason == getattr(view.preset.method, "exploit", "") else f"{event.reason}: "
-        return reason + (changes(view, event) or "same values")
+        return reason + (changes(view, event, text.brief) or "same values")
     if isinstance(event, ev.Retune):
         return f"{event.reason}: {text.settings(event.params)}"
     if isinstance(event, ev.Steer):

@@ -101,6 +101,8 @@ class MethodView:
     """The summary's `result`."""
     verdict: Callable[[RunView], list[str]] = lambda view: []
     """The result in plain sentences."""
+    best_score: Callable[[RunView], float | None] = lambda view: view.best.valid.get(view.metric) if view.best else None
+    """The one figure that a status line or a list gives."""
     printed: Callable[[RunView], list[Table]] = lambda view: []
     """The tables that `show` prints."""
     trials: Callable[[RunView], Study] | None = None

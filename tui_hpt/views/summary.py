@@ -55,11 +55,16 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "created": view.created.time,
         "device": view.started.device if view.started else None,
         "folder": str(run.folder),
+        "score": best_score(view),
         "best": best,
         "baseline": view.started.baseline if view.started else None,
         "result": method_view(view).result(view),
         "notes": notes(view),
     }
+
+
+def best_score(view: RunView) -> float | None:
+    return None if view.all_diverged else method_view(view).best_score(view)
 
 
 def store_summary(run: Run, view: RunView, journal_bytes: int) -> None:
@@ -74,7 +79,7 @@ def listed(run: Run) -> Summary:
         cached = msgspec.json.decode((run.folder / "summary.json").read_bytes())
         summary = cached["summary"] | {"id": run.id, "folder": str(run.folder)}
         was_live = summary["status"] in ("running", "paused")
-        if live or cached["journal_bytes"] == run.journal.stat().st_size:
+        if "score" in summary and (live or cached["journal_bytes"] == run.journal.stat().st_size):
             return summary if live == was_live else summary | {"status": "running" if live else "interrupted"}
     try:
         reader = run.read()
@@ -83,7 +88,7 @@ def listed(run: Run) -> Summary:
                 store_summary(run, reader.view, reader.offset)
         return summarize(run, reader.view, live=live)
     except (InputError, OSError) as error:
-        blank = dict.fromkeys(("name", "preset", "parent", "method", "metric", "device", "best", "baseline"))
+        blank = dict.fromkeys(("name", "preset", "parent", "method", "metric", "device", "score", "best", "baseline"))
         counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
 
@@ -94,18 +99,15 @@ def list_runs() -> list[Summary]:
 
 
 def runs_table(summaries: list[Summary], now: float) -> Table:
-    def best(summary: Summary) -> float | None:
-        return summary["best"]["valid"].get(summary["metric"]) if summary["best"] else None
-
     def outcome(summary: Summary) -> str:
         if rate := summary["result"].get("suggested"):
             return f"lr {text.setting('lr', rate)}"
-        return text.score(summary["metric"] or "", best(summary))
+        return text.score(summary["metric"] or "", summary["score"])
 
     columns = [
         Column("id", lambda one: one["id"], left=True),
         Column("status", lambda one: Styled(one["status"], TONES.get(one["status"], "bad")), left=True),
-        Column("best", outcome, best),
+        Column("best", outcome, lambda one: one["score"]),
         Column("step", lambda one: str(one["step"]), lambda one: one["step"]),
         Column(
             "age",
@@ -114,6 +116,7 @@ def runs_table(summaries: list[Summary], now: float) -> Table:
         ),
         Column("method", lambda one: one["method"] or text.MISSING, left=True),
         Column("name", lambda one: one["name"] or one["preset"] or one["message"], left=True),
+        Column("metric", lambda one: Styled(one["metric"] if one["score"] is not None else "", "dim"), left=True),
     ]
     return Table("Runs", columns, summaries, "There are no runs yet", lambda one: one["id"])
 
@@ -172,8 +175,8 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
         parts.append(f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s")
     if pulse and pulse.workers:
         parts.append(text.counted(len(pulse.workers), "worker"))
-    if view.best and not view.all_diverged:
-        parts.append(f"best {text.score(view.metric, view.best.valid.get(view.metric))}")
+    if (score := best_score(view)) is not None:
+        parts.append(f"best {text.score(view.metric, score)}")
     if not pulse:
         parts.append(f"took {text.duration(view.seconds)}")
     elif pulse.left is not None:

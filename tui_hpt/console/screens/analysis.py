@@ -61,8 +61,9 @@ class AnalysisPage(Page):
         self.found = None if isinstance(outcome, str) else outcome
         self.query_one("#findings", Prose).say(views.sentences(self.found) if self.found else [str(outcome)])
         if self.found:
-            self.query_one("#bars", TablePane).set_table(views.bars(self.found))
-            self._follow()
+            (bars := self.query_one("#bars", TablePane)).set_table(views.bars(self.found))
+            bars.fit()
+            self.call_after_refresh(self._follow)
         self.refresh_bindings()
         if self._then_branch and self.is_active:
             self._then_branch = False

@@ -38,6 +38,8 @@ class DevicesPage(Page):
         host.show(views.host_lines())
         for pane, table in zip(self.query(TablePane), tables, strict=True):
             pane.display = bool(table.rows)
+            pane.styles.height = f"{len(table.rows) + 2}fr"
             pane.set_table(table)
+            pane.fit()
         if not self.focused:
             self.focus_next()

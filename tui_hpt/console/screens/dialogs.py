@@ -10,6 +10,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
+from tui_hpt.console.widgets.fields import LineField
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.errors import Problem
 from tui_hpt.views.parts import Cell, Styled
@@ -53,7 +54,7 @@ class Ask(Dialog):
         with Vertical(classes="dialog") as box:
             box.border_subtitle = "enter accepts · esc cancels"
             yield Prose(id="question")
-            yield Input(self._value, compact=True)
+            yield LineField(self._value, compact=True)
             yield Prose(most=6, id="problem")
 
     def on_mount(self) -> None:

@@ -17,6 +17,7 @@ from tui_hpt.config.draft import Conflict, Draft
 from tui_hpt.config.loading import PresetError
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.screens.dialogs import Ask, Choose
+from tui_hpt.console.widgets.fields import TextField
 from tui_hpt.console.widgets.form import FormPane, ValueInput
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.errors import InputError
@@ -50,7 +51,7 @@ class EditorPage(Page):
     def body(self) -> ComposeResult:
         with Container(id="editor", classes="body"):
             yield FormPane(self.draft, classes="pane")
-            yield TextArea(id="toml", classes="pane", compact=True, highlight_cursor_line=False)
+            yield TextField(id="toml", classes="pane", compact=True, highlight_cursor_line=False)
         yield Prose(most=3, id="help")
         yield Prose(most=1, id="size")
         yield ValueInput(compact=True)

@@ -113,6 +113,7 @@ class LivePage(ChartedPage):
         self.chosen.member = main.current.member.id if isinstance(main.current, Standing) else None
         for other, table in zip(others, self.parts.tables[1:], strict=True):
             other.set_table(table(self.view, self.chosen))
+            other.fit(only_if_empty=True)
         for pane, chart in zip(self.charts, self.parts.charts, strict=True):
             if pane.size and self.maximized in (None, pane):  # A pane without a size is drawn once it has one.
                 pane.set_chart(chart(self.view, self.chosen), self.lens)

@@ -16,19 +16,24 @@ class ChartPane(Lines, can_focus=True):
 
         self.chart, self.lens = chart, lens or Lens()
         braille = not getattr(self.app, "ascii_only", False)
-        lines = plot.draw(chart, self.lens, self.size.width, self.size.height, braille=braille)
+        # A lone curve needs no telling apart, and braille draws it finer.
+        glyphs = (
+            plot.glyphs(chart) if self.app.no_color and len({one.tone for one in chart.series} - {"dim"}) > 1 else {}
+        )
+        lines = plot.draw(chart, self.lens, self.size.width, self.size.height, braille=braille, glyph_of=glyphs)
         states = {
             "log": chart.log_y != self.lens.flip_log,
             "smoothed": self.lens.smoothing % len(SMOOTHING),
             f"last 1/{2**self.lens.zoom}": self.lens.zoom,
         }
         heading: list[Cell] = [chart.title, *(Styled(f" {name}", "dim") for name, on in states.items() if on)]
-        if self.size.width >= 50:
+        if self.size.width >= 50 and not chart.title.endswith(f": {chart.x_label}"):
             heading.append(Styled(f" by {chart.x_label}", "dim"))
         room = self.size.width - 6 - self.strip(heading).cell_length
         for series in reversed(chart.series):
-            if series.label and (room := room - len(series.label) - 2) >= 0:
-                heading.append(Styled(f"  {series.label}", series.tone))
+            label = f"{glyphs.get(series.tone, '')} {series.label}".lstrip()
+            if series.label and (room := room - len(label) - 2) >= 0:
+                heading.append(Styled(f"  {label}", series.tone))
         self.set_heading(heading)
         self.show(lines or [[Styled("Nothing to draw yet", "dim")]])
 

@@ -12,13 +12,14 @@ from tui_hpt.config.form import Field, Place
 from tui_hpt.config.hyperparameters import DEFAULTS
 from tui_hpt.config.loading import read_value
 from tui_hpt.console.screens.dialogs import Ask, Choose, attempt
+from tui_hpt.console.widgets.fields import LineField
 from tui_hpt.console.widgets.table import TablePane
 from tui_hpt.errors import InputError
 from tui_hpt.text import printable
 from tui_hpt.views.form import KEY_WIDTH, VALUE_WIDTH
 
 
-class ValueInput(Input):
+class ValueInput(LineField):
     """Its keys, and the one that opens it, have priority: over a slow link the next key comes before a bubbling one."""
 
     BINDINGS = [

@@ -1,6 +1,7 @@
 """A table that formats only the rows on screen, so that a thousand members cost what sixteen do."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from tui_hpt.views.parts import Cell, Column, Styled, Table, text_of
 
 _CURSOR = Style(reverse=True)
 _RESTING = Style(bold=True)
+_BARE_NAME = re.compile(r"(?<=\d,) [^\s\d]+$")
+"""The last of a list of names and values, whose value has been cut off."""
 
 
 class TablePane(Lines, can_focus=True):
@@ -77,6 +80,10 @@ class TablePane(Lines, can_focus=True):
         if chosen is not None:
             self.point_at(chosen)
         self.redraw()
+
+    def fit(self, *, only_if_empty: bool = False) -> None:
+        """Leave the room that its rows do not need to its neighbours."""
+        self.styles.max_height = None if only_if_empty and self.table.rows else len(self.table.rows) + 3
 
     def point_at(self, identity: Any) -> None:
         places = itertools.chain(range(self.cursor, len(self.rows)), range(min(self.cursor, len(self.rows))))
@@ -146,7 +153,7 @@ class TablePane(Lines, can_focus=True):
             return strip.crop(self._pan, end)
         # Half a number would read as another number, so the line ends at a whole word.
         shown = strip.crop(self._pan, end - 1)
-        whole = cell_len(shown.text.rpartition(" ")[0] or shown.text)
+        whole = cell_len(_BARE_NAME.sub("", shown.text.rpartition(" ")[0]) or shown.text)
         return Strip.join([shown.crop(0, whole), self.strip([" " * (shown.cell_length - whole), "…"], look)])
 
     def action_move(self, rows: int) -> None:
