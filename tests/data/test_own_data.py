@@ -84,9 +84,10 @@ def test_a_group_lies_in_one_split(frame):
     assert all(groups)
 
 
-def test_splits_from_files_of_the_users_own(frame):
-    own = frame[frame["colour"] == "red"].assign(Label="USUAL")
-    own[own.columns[::-1]].to_csv("v.csv", index=False)
+@pytest.mark.parametrize(("label", "colour"), [("USUAL", "red"), (" usual.", "Red."), ("ｕｓｕａｌ", "red\0\0")])
+def test_splits_from_files_of_the_users_own_however_they_spell_a_label(frame, label, colour):
+    own = frame[frame["colour"] == "red"].assign(Label=label, colour=colour)
+    own[own.columns[::-1]].to_csv("v.csv", index=False, escapechar="\\")
     splits = load(frame, valid_file="v.csv", drop="shop")
     assert (len(splits.train), len(splits.valid), splits.test) == (200, len(own), None)
     assert (splits.valid.x[:, 1:] == [0, 0, 1]).all()

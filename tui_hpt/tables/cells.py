@@ -71,14 +71,19 @@ def numbers(texts: Sequence[str], counts: Sequence[int], point: str | None) -> t
     return [value if math.isfinite(value) else math.nan for value in values], None
 
 
+def label_key(text: str) -> str:
+    """Spellings that differ in spaces, padding, letter case or a final stop are one label, but `a` is not `A`."""
+    text = unicodedata.normalize("NFKC", _tidy(text))
+    return text.casefold().removesuffix(".") if len(text) > 1 else text
+
+
 def labels(texts: Sequence[str], counts: Sequence[int]) -> list[str | None]:
-    """Each cell's label. Spellings that differ in spaces, letter case or a final stop are one, but `a` is not `A`."""
-
-    def key(text: str) -> str:
-        text = unicodedata.normalize("NFKC", " ".join(text.split()))
-        return text.casefold().removesuffix(".") if len(text) > 1 else text
-
+    """Each cell's label, in its commonest spelling."""
     commonest: dict[str, str] = {}
     for _, text in sorted(zip(counts, texts, strict=True), key=lambda pair: (-pair[0], pair[1])):
-        commonest.setdefault(key(text), unicodedata.normalize("NFC", " ".join(text.split())))
-    return [None if is_missing(text) else commonest[key(text)] for text in texts]
+        commonest.setdefault(label_key(text), unicodedata.normalize("NFC", _tidy(text)))
+    return [None if is_missing(_tidy(text)) else commonest[label_key(text)] for text in texts]
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.replace("\0", " ").split())
