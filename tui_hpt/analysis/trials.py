@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tui_hpt.analysis.lineage import ancestry
-from tui_hpt.config.methods import CompareConfig
+from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.priors import Prior, choices
 from tui_hpt.journal.events import Trial
 from tui_hpt.journal.view import RunView

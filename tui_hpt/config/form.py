@@ -14,7 +14,8 @@ from tui_hpt.config import hyperparameters as known
 from tui_hpt.config.base import Refusal
 from tui_hpt.config.data import BUILT_IN_METRICS, IDX_SETS, KEYS, SMALL_SETS, Code, Data, form_of
 from tui_hpt.config.loading import Table, as_typed, read_value
-from tui_hpt.config.methods import METHODS, Variant
+from tui_hpt.config.methods import METHODS
+from tui_hpt.config.methods.compare import Variant
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.priors import Prior, choices, is_prior, parse_prior, unquote
 from tui_hpt.config.sections import Checkpoint, Compute, Train

@@ -15,7 +15,8 @@ from pydantic import (
 from tui_hpt.config.base import Refusal, Section, span
 from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, Code, Data, TrainerData
 from tui_hpt.config.hyperparameters import TUNABLE, Kind, Params
-from tui_hpt.config.methods import AnyMethod, TrainConfig
+from tui_hpt.config.methods import AnyMethod
+from tui_hpt.config.methods.single import TrainConfig
 from tui_hpt.config.sections import Checkpoint, Compute, Device, Train
 from tui_hpt.config.space import Space
 from tui_hpt.errors import suggest

@@ -203,10 +203,10 @@ class LocalPopulation(Population):
         self._shelf.close()
 
     def _set_params(self, member: Member, params: Params) -> None:
-        key = self._blueprint.key(replace(member, params=params))
+        member.params = params
+        key = self._blueprint.key(member)
         if member.id in self._places and key != self._keys[member.id]:
             self._dissolve(self._places[member.id][0])
-        member.params = params
         if key != self._keys.get(member.id):
             self._keys[member.id], self._needs[member.id] = key, self._blueprint.bytes(member)
             self._block_sizes[key] = self._blueprint.block_size(member)

@@ -1,6 +1,6 @@
 """A grid of variants and choices, each cell repeated under several seeds."""
 
-from tui_hpt.config.methods import CompareConfig
+from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.journal.events import Decision
 from tui_hpt.methods.base import Member, Method
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from tui_hpt.config.methods import HalvingConfig
+from tui_hpt.config.methods.halving import HalvingConfig
 from tui_hpt.journal.events import Decision, Rung
 from tui_hpt.methods.base import Member, Plan
 from tui_hpt.methods.random_search import RandomSearch

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from tui_hpt.config.base import Refusal
-from tui_hpt.config.methods import HyperbandConfig
+from tui_hpt.config.methods.hyperband import HyperbandConfig
 from tui_hpt.errors import InputError
 from tui_hpt.journal.events import Decision
 from tui_hpt.methods.halving import Bracket, Halving

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from tui_hpt.analysis.range_test import has_diverged, smooth_next
-from tui_hpt.config.methods import LrFindConfig
+from tui_hpt.config.methods.lr_find import LrFindConfig
 from tui_hpt.errors import InputError
 from tui_hpt.journal.events import Decision
 from tui_hpt.methods.base import Member, Method, Plan, Scored

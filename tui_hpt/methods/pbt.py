@@ -7,7 +7,7 @@ from typing import Any
 
 from tui_hpt.analysis.welch import mean, welch
 from tui_hpt.config.hyperparameters import Params
-from tui_hpt.config.methods import PbtConfig
+from tui_hpt.config.methods.pbt import PbtConfig
 from tui_hpt.config.priors import Prior
 from tui_hpt.journal.events import Decision, Replace
 from tui_hpt.methods.base import Member, Plan, Scored

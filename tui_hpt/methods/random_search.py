@@ -1,6 +1,6 @@
 """Random search: PBT's population with no replacement, and so its control."""
 
-from tui_hpt.config.methods import Search
+from tui_hpt.config.methods.base import Search
 from tui_hpt.journal.events import Decision
 from tui_hpt.methods.base import Method
 

@@ -1,6 +1,6 @@
 """One configuration, with early stopping and, if the preset lists any, changes of its values along the way."""
 
-from tui_hpt.config.methods import TrainConfig
+from tui_hpt.config.methods.single import TrainConfig
 from tui_hpt.journal.events import Decision
 from tui_hpt.methods.base import Method, Plan
 

@@ -9,7 +9,7 @@ import numpy as np
 from tui_hpt import text
 from tui_hpt.analysis import trials
 from tui_hpt.analysis.comparison import Cell, judge
-from tui_hpt.config.methods import CompareConfig
+from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.errors import InputError

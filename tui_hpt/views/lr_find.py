@@ -8,7 +8,7 @@ from tui_hpt import text
 from tui_hpt.analysis.range_test import Reading, read
 from tui_hpt.config.hyperparameters import with_defaults
 from tui_hpt.config.loading import build
-from tui_hpt.config.methods import LrFindConfig
+from tui_hpt.config.methods.lr_find import LrFindConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
 from tui_hpt.journal.view import RunView

@@ -1,0 +1,97 @@
+"""What the settings of all methods share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from tui_hpt.config.base import MAX_MEMBERS, Refusal, Section
+from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.space import Space
+from tui_hpt.errors import suggest
+
+if TYPE_CHECKING:
+    from tui_hpt.config.preset import Preset
+
+Ticks = Callable[[int | str], int]
+PATIENCE = ("train.patience", "train.min_delta")
+
+
+class MethodConfig(Section):
+    """A method's code is `tui_hpt.methods.<module>` and its view is `tui_hpt.views.<module>`."""
+
+    module: ClassVar[str]
+    steering: ClassVar[tuple[str, ...]] = ("budget",)
+    """The acts of steering that it takes."""
+    retunes: ClassVar[bool] = False
+    """It changes a member's values while that trains."""
+    ranks: ClassVar[bool] = True
+    """It scores members on validation."""
+    name: str
+
+    def check(self, preset: Preset) -> None:
+        """Refuse what cannot work with the rest of the preset."""
+
+    def spaces(self, preset: Preset) -> list[Space]:
+        """Every space that members come from."""
+        return [preset.space]
+
+    def lengths(self) -> dict[str, int | str | None]:
+        """This table's lengths, by key."""
+        return {}
+
+    def varied(self, preset: Preset) -> list[str]:
+        """The hyperparameters that differ between members or over time."""
+        return list(preset.space.priors)
+
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        """How many members a run has."""
+        return 1
+
+    @classmethod
+    def unused(cls, table: Mapping[str, Any]) -> Collection[str]:
+        """The keys that make no difference with this table, which has not been checked. The editor hides them."""
+        return ()
+
+
+class Search(MethodConfig):
+    steering: ClassVar[tuple[str, ...]] = ("budget", "retune", "drop")
+    population: int = Field(16, gt=0, le=MAX_MEMBERS)
+    """How many members there are."""
+    start: list[Params] = Field([], max_length=MAX_MEMBERS)
+    """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
+
+    def check(self, preset: Preset) -> None:
+        space = preset.space
+        if len(self.start) > self.population:
+            raise Refusal("method.start", f"lists more members than the population's {self.population}")
+        for index, values in enumerate(self.start):
+            for name, value in values.items():
+                key = f"method.start.{index}.{name}"
+                if name not in space.priors:
+                    raise Refusal(key, f"has no prior under [params]. {suggest(name, space.priors)}")
+                try:
+                    space.typed(name, value)
+                except ValueError as error:
+                    raise Refusal(key, str(error)) from None
+        self.check_size(space)
+
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        return self.population
+
+    def check_size(self, space: Space) -> None:
+        # Without any prior, the members are repeats from different first weights.
+        if space.priors and self.population > (size := space.size()):
+            raise Refusal("method.population", f"is {self.population}, but the space holds only {size:,}")
+
+
+def refuse_priors(preset: Preset, reason: str) -> None:
+    for name in preset.space.priors:
+        raise Refusal(f"params.{name}", reason)
+
+
+def refuse_patience(preset: Preset, reason: str) -> None:
+    if preset.train.patience:
+        raise Refusal("train.patience", f"would be ignored: {reason}")

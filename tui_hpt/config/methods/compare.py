@@ -1,0 +1,85 @@
+"""Settings of a comparison, and the cells that they make."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from tui_hpt.config.base import MAX_MEMBERS, Refusal, Section
+from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.methods.base import MethodConfig, Ticks
+from tui_hpt.config.space import Space, identity
+
+if TYPE_CHECKING:
+    from tui_hpt.config.preset import Preset
+
+
+class Variant(Section):
+    label: str = Field(min_length=1, max_length=200)
+    """Its name in tables and charts."""
+    params: Params = {}
+    """Overrides `[params]`, and may bring choices of its own."""
+
+
+class CompareConfig(MethodConfig):
+    """A grid of variants and choices, each cell repeated under several seeds."""
+
+    module = "compare"
+    name: Literal["compare"] = "compare"
+    seeds: int = Field(5, gt=0, le=1000)
+    """Trainings in each cell."""
+    variants: list[Variant] = Field([], max_length=1000)
+    """The rows of the grid. Each is crossed with every `choices` prior."""
+    score_on: Literal["valid", "test"] = "valid"
+    """`test` trains on the validation rows too and reports test scores. Only for reproducing a paper."""
+
+    def spaces(self, preset: Preset) -> list[Space]:
+        spaces = []
+        for index, variant in enumerate(self.variants):
+            shared = preset.params
+            if variant.params.keys() & {"hidden", "width", "depth"} and preset.kind == "mlp":
+                other_form = ("width", "depth") if "hidden" in variant.params else ("hidden",)
+                shared = {name: value for name, value in shared.items() if name not in other_form}
+            spaces.append(Space(shared | variant.params, preset.kind, f"method.variants.{index}.params"))
+        return spaces or [preset.space]
+
+    def check(self, preset: Preset) -> None:
+        spaces = self.spaces(preset)
+        labels = [variant.label for variant in self.variants]
+        for index, space in enumerate(spaces):
+            own = self.variants[index].params if self.variants else {}
+            where = f"method.variants.{index}"
+            if self.variants and labels[index] in labels[:index]:
+                raise Refusal(f"{where}.label", "is used twice")
+            for name in space.names:
+                key = f"{where}.params.{name}" if name in own else f"params.{name}"
+                if name in space.priors and not space.priors[name].options:
+                    raise Refusal(key, "compare needs a grid: write choices([…]) or a constant")
+                if name in own and (reason := space.idle(name)):
+                    raise Refusal(key, f"would be ignored with {reason}")
+        if not self.variants and not preset.space.priors:
+            raise Refusal("method.variants", "the grid is empty: add variants, or a choices([…]) prior")
+        cells = sum(math.prod(prior.size for prior in space.priors.values()) for space in spaces)
+        if cells * self.seeds > MAX_MEMBERS:
+            raise Refusal("method.seeds", f"the grid is over the limit of {MAX_MEMBERS:,} trainings")
+
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        return len(self.cells(preset)) * self.seeds
+
+    def cells(self, preset: Preset) -> list[tuple[str, Params, Params]]:
+        """Each cell's variant label, its choices, and all its hyperparameters."""
+        labels = [variant.label for variant in self.variants] or [""]
+        return [
+            (label, {name: params[name] for name in space.priors if name in params}, params)
+            for label, space in zip(labels, self.spaces(preset), strict=True)
+            for params in space.grid()
+        ]
+
+    def varied(self, preset: Preset) -> list[str]:
+        values: dict[str, set[str]] = {}
+        cells = [params for _, _, params in self.cells(preset)]
+        for name in dict.fromkeys(name for params in cells for name in params):
+            values[name] = {identity({name: params.get(name)}) for params in cells}
+        return [name for name, seen in values.items() if len(seen) > 1]

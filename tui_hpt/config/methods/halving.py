@@ -1,0 +1,40 @@
+"""Settings of successive halving."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from tui_hpt.config.base import Length, Refusal
+from tui_hpt.config.methods.base import PATIENCE, Search, refuse_patience
+
+if TYPE_CHECKING:
+    from tui_hpt.config.preset import Preset
+
+
+class HalvingConfig(Search):
+    """Successive halving: train all, stop the worse part, go on with the rest."""
+
+    module = "halving"
+    name: Literal["halving"] = "halving"
+    eta: int = Field(2, ge=2, le=1000)
+    """One member in `eta` survives each rung."""
+    rung: Length | None = None
+    """Length of the first rung; `train.eval_every` by default."""
+    grow: bool = False
+    """Each rung ends `eta` times as late as the one before. Otherwise rungs are of equal length."""
+
+    def check(self, preset: Preset) -> None:
+        if self.population < 2:
+            raise Refusal("method.population", "halving needs at least 2 members")
+        super().check(preset)
+        refuse_patience(preset, "halving stops members by rank")
+
+    @classmethod
+    def unused(cls, table: Mapping[str, Any]) -> Collection[str]:
+        return PATIENCE
+
+    def lengths(self) -> dict[str, int | str | None]:
+        return {"rung": self.rung}

@@ -1,0 +1,46 @@
+"""Settings of one training."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from tui_hpt.config.base import Length, Refusal, Section
+from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.methods.base import MethodConfig, refuse_priors
+from tui_hpt.config.space import Space
+
+if TYPE_CHECKING:
+    from tui_hpt.config.preset import Preset
+
+
+class Change(Section):
+    at: Length
+    """When the values change."""
+    params: Params
+    """The new values."""
+
+
+class TrainConfig(MethodConfig):
+    """One configuration, with early stopping and the test score of its best weights."""
+
+    module = "single"
+    retunes = True
+    steering = ("budget", "retune")
+    name: Literal["train"] = "train"
+    changes: list[Change] = []
+    """New values along the way, such as the schedule that PBT found."""
+
+    def check(self, preset: Preset) -> None:
+        refuse_priors(preset, "train runs one configuration. Give it a value, or use a searching method")
+        for index, change in enumerate(self.changes):
+            where = f"method.changes.{index}.params"
+            changed = Space(preset.params | change.params, preset.kind, where)
+            for name in change.params:
+                if name not in preset.mutable or name in changed.priors or changed.idle(name):
+                    raise Refusal(f"{where}.{name}", "should be a constant that can change while a member trains")
+
+    def lengths(self) -> dict[str, int | str | None]:
+        return {f"changes.{index}.at": change.at for index, change in enumerate(self.changes)}
+
+    def varied(self, preset: Preset) -> list[str]:
+        return list(dict.fromkeys(name for change in self.changes for name in change.params))
