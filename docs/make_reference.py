@@ -5,6 +5,8 @@ from pathlib import Path
 from tui_hpt.config import form, hyperparameters, methods
 from tui_hpt.config.data import Code, Data
 from tui_hpt.config.loading import inline
+from tui_hpt.config.methods.compare import Variant
+from tui_hpt.config.methods.single import Change
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.sections import Checkpoint, Compute, Train
 
@@ -59,7 +61,7 @@ def page():
                 lines.append(f"- `{optimizer}`: {values}")
     for name, model in methods.METHODS.items():
         lines += ["", f'## `[method]` with `name = "{name}"`', "", model.__doc__, "", *rows(model)]
-    for key, model in (("variants", methods.Variant), ("changes", methods.Change)):
+    for key, model in (("variants", Variant), ("changes", Change)):
         lines += ["", f"## Each of `method.{key}`", "", *rows(model)]
     return "\n".join(lines) + "\n"
 

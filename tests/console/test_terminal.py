@@ -127,17 +127,15 @@ def test_under_no_color_all_is_in_the_terminals_own_colours(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("opening", "opened"),
-    [("/", "all these words"), ("ej\r", "accept"), ("et", "━TOML")],
+    "way_in",
+    [{"/": "all these words"}, {"e": "Form", "j\r": "accept"}, {"e": "Form", "t": "━TOML"}],
     ids=["a dialog", "a value", "the TOML"],
 )
-def test_keys_that_arrive_in_a_bunch_keep_their_order(opening, opened):
+def test_keys_that_arrive_in_a_bunch_keep_their_order(way_in):
     with Terminal() as terminal:
         terminal.see("digits-pbt")
-        if opening[0] == "e":
-            terminal.type("e")
-            terminal.see("Form")
-        terminal.type(opening.removeprefix("e"))
-        terminal.see(opened)
+        for keys, words in way_in.items():
+            terminal.type(keys)
+            terminal.see(words)
         terminal.type("qb\x7fcd\x1b[De")
         terminal.see("qced")
