@@ -94,6 +94,11 @@ def test_splits_from_files_of_the_users_own_however_they_spell_a_label(frame, la
     assert {splits.classes[number] for number in splits.valid.y} == {"usual"}
 
 
+def test_a_class_that_training_never_sees_is_named(frame):
+    frame.assign(Label="ususal").to_csv("v.csv", index=False)
+    assert "No training row is of the class 'ususal'" in load(frame, valid_file="v.csv").notes
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

@@ -49,6 +49,8 @@ FORMS = {
     "blank rows": CLEAN.replace("\ndog", "\n\n,,,\n   \ndog") + "\n\n",
     "stray spaces": CLEAN.replace("dog,", " dog , ").replace("size", " size "),
     "a trailing separator": CLEAN.replace("\n", ",\n"),
+    "a row of totals": CLEAN + "Total,3.75,5749,\n",
+    "a short row of totals after a gap": CLEAN + "\n,Grand total:,5749\n",
     "NA": CLEAN.replace(",,", ",NA,"),
     "question mark": CLEAN.replace(",,", ", ? ,"),
     "dash": CLEAN.replace(",,", ",-,"),
@@ -131,3 +133,7 @@ def test_numbers_come_back_as_they_were_written(values, form, european):
 
 def test_semicolons_when_every_cell_has_a_decimal_comma():
     assert read("a;b\n1,5;2,25\n3,5;4,75\n-0,5;6,5\n") == {"a": [1.5, 3.5, -0.5], "b": [2.25, 4.75, 6.5]}
+
+
+def test_a_label_called_total_stays():
+    assert read(CLEAN.replace("cat", "Total"))["kind"] == ["Total", "dog", "Total", "dog", "Total"]

@@ -49,6 +49,8 @@ def _encode(tables: Joined, data: Data) -> Splits:
     rows |= _cut(rows["train"], data.shares_beside(rows), data, key, y if classes else None)
     if empty := [name for name, part in rows.items() if not len(part)]:
         raise InputError(f"data: no row is left for the {empty[0]} split")
+    if classes and (unseen := np.setdiff1d(y[usable], y[rows["train"]]).astype(int).tolist()):
+        notes.append(f"No training row is of the class {', '.join(repr(classes[at]) for at in unseen[:12])}")
     notes.append(f"Split by {data.split} ({by})" if by else "Split at random" + ", stratified by class" * bool(classes))
     apart |= {by: "the split is by it"} if by else {}
 

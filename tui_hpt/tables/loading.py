@@ -19,6 +19,7 @@ MAX_BYTES = 50 * 10**9
 MAX_COLUMNS = 10_000
 _SAMPLE_CELLS = 30_000
 _MOST_TITLE_LINES = 20
+_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum):?\s*")
 _NOT_UTF8 = "is not UTF-8 text. Save it as CSV UTF-8"
 
 
@@ -76,12 +77,22 @@ def _delimited(
         if not surprises:
             break
         plain -= {int(at) for (at,) in surprises}
+    _drop_totals(database, len(names))
     for row, text in database.sql("SELECT rowid + 1, ragged FROM t WHERE ragged IS NOT NULL LIMIT 1").fetchall():
         raise InputError(
             f"{path}: row {row:,} below the header does not have the header's {len(names)} cells: "
             f"{text[:80]!r}. Remove it, or put quotes around cells that hold the separator"
         )
     return names, point
+
+
+def _drop_totals(database: duckdb.DuckDBPyConnection, columns: int) -> None:
+    """A last row that starts with "Total" is a spreadsheet's sums, unless other rows have that label too."""
+    for row, *found in database.sql("SELECT rowid, * FROM t WHERE rowid = (SELECT max(rowid) FROM t)").fetchall():
+        at, first = next(((at, cell) for at, cell in enumerate(found[:columns]) if str(cell or "").strip()), (0, ""))
+        if _TOTAL.fullmatch(str(first)):
+            alone = f"(SELECT count(*) FROM t WHERE c{at} = ?) = 1"
+            database.execute(f"DELETE FROM t WHERE rowid = ? AND {alone}", [row, first])
 
 
 def _separator(path: Path) -> tuple[str, int]:
