@@ -63,7 +63,7 @@ class AnalysisPage(Page):
         if self.found:
             (bars := self.query_one("#bars", TablePane)).set_table(views.bars(self.found))
             bars.fit()
-            self.call_after_refresh(self._follow)
+            self.once_laid_out(self._follow)
         self.refresh_bindings()
         if self._then_branch and self.is_active:
             self._then_branch = False
@@ -74,7 +74,7 @@ class AnalysisPage(Page):
         self._follow()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._follow)
+        self.once_laid_out(self._follow)
 
     def _follow(self) -> None:
         if self.found and (factor := self.query_one("#bars", TablePane).current):

@@ -45,6 +45,10 @@ class Page(Screen[None]):
     def attempt(self, action: Callable[[], object]) -> None:
         attempt(self.app, action)
 
+    def once_laid_out(self, draw: Callable[[], None]) -> None:
+        """Textual makes such a call after the next refresh of any screen, when this one may be gone."""
+        self.call_after_refresh(lambda: draw() if self in self.app.screen_stack else None)
+
     def set_caption(self, *caption: Cell) -> None:
         tabs = [
             Styled(f"[{key} {name}]", "strong") if name == self.TAB else Styled(f" {key} {name} ", "dim")

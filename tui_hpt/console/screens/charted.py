@@ -38,7 +38,7 @@ class ChartedPage(Page):
             self.minimize()
         elif self.focused:
             self.maximize(self.focused, container=False)
-        self.call_after_refresh(self.draw)
+        self.once_laid_out(self.draw)
 
     def action_cycle(self, what: str) -> None:
         setattr(self.chosen, what, getattr(self.chosen, what) + 1)

@@ -59,7 +59,7 @@ class LivePage(ChartedPage):
 
     def on_resize(self) -> None:
         self.query_one("#findings", Prose).most = 3 if self.app.size.height < 36 else 8
-        self.call_after_refresh(self.draw)
+        self.once_laid_out(self.draw)
 
     def on_screen_resume(self) -> None:
         self._due = 0
