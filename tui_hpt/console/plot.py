@@ -23,6 +23,8 @@ _OTHER_CODES = re.compile(r"\x1b\[(?!38;5;)[\d;]*m")
 
 def glyphs(chart: Chart) -> dict[str | int, str]:
     """A glyph for each colour, to tell curves apart where there is none. The one on top gets the first."""
+    if len({one.tone for one in chart.series} - {"dim"}) < 2:
+        return {}  # A lone curve needs no telling apart, and braille draws it finer.
     colours = dict.fromkeys(one.tone for one in reversed(chart.series) if isinstance(one.tone, int))
     return dict(zip(colours, itertools.cycle("ox+*@%&="), strict=False))
 
@@ -52,7 +54,7 @@ def draw(
     for series in framed.series:
         tones += [series.tone] * (series.tone not in tones)
         marker = "braille" if braille else "." if series.tone == "dim" or series.faint else "*"
-        marker = marker if series.faint else glyph_of.get(series.tone, marker)
+        marker = glyph_of.get(series.tone, marker)
         plotext.plot(series.x.tolist(), series.y.tolist(), marker=marker, color=_FIRST_CODE + tones.index(series.tone))
     for index, (place, label) in enumerate(framed.marks):
         plotext.scatter([place] * rows, np.linspace(0, 1, rows).tolist(), marker="┊", color=_FIRST_CODE)

@@ -59,9 +59,7 @@ def matrices(
         column, at = tables.column(plan["name"]), len(means)
         if "categories" in plan:
             places = {label: place for place, label in enumerate(plan["categories"])}
-            slots = np.array([places.get(label, -1) for label in column.labels] + [-1])[
-                np.nan_to_num(column.values, nan=-1).astype(int)
-            ]
+            slots = column.renumbered([places.get(label, -1) for label in column.labels], -1)
             for name, part in rows.items():
                 hit = np.flatnonzero(slots[part] >= 0)
                 x[name][hit, at + slots[part][hit]] = 1

@@ -15,6 +15,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from tui_hpt.engine.mlp_block import Layout, MlpBlock
+from tui_hpt.engine.module_block import untrained
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
 
@@ -35,6 +36,7 @@ class Chain:
     layout: Layout
     order: Tensor
     """Where each of the built-in MLP's weights lies among the module's."""
+    inverse: Tensor
 
 
 class _Unknown(BaseException):
@@ -77,7 +79,7 @@ def recognise(module: nn.Module, x: Tensor, outputs: int) -> Chain | None:
     except (_Unknown, Exception):  # An error of the module's shows when it trains.
         return None
     layers = [detail for kind, detail in scored if kind == "linear"]
-    if not layers or len(layers[-1][0]) != outputs or any(True for _ in module.buffers()):
+    if not layers or len(layers[-1][0]) != outputs or untrained(module):
         return None
     activation = scored[1][0] if len(scored) > 1 else "relu"
     dropout = next((rate for kind, rate in trained if kind == "dropout"), 0.0)
@@ -89,15 +91,15 @@ def recognise(module: nn.Module, x: Tensor, outputs: int) -> Chain | None:
         return activation in _ACTIVATIONS.values() and rate < 1 and found == expected[: -len(between)]
 
     ours, theirs = [*(layer[0] for layer in layers), *(layer[1] for layer in layers)], list(module.parameters())
-    each_once = sorted(map(id, ours)) == sorted(id(one) for one in theirs if one.requires_grad)
-    if not (is_chain(trained, dropout) and is_chain(scored, 0) and each_once and len(ours) == len(theirs)):
+    each_once = sorted(map(id, ours)) == sorted(map(id, theirs))
+    if not (is_chain(trained, dropout) and is_chain(scored, 0) and each_once):
         return None
     if any(weights.ndim != 2 or bias.shape != weights.shape[:1] for weights, bias in layers):
         return None
     starts = dict(zip(map(id, theirs), accumulate((one.numel() for one in theirs), initial=0), strict=False))
     order = torch.cat([torch.arange(one.numel()) + starts[id(one)] for one in ours])
     widths = [layers[0][0].shape[1], *(len(weights) for weights, _ in layers)]
-    return Chain(Layout(widths, activation, dropout), order)
+    return Chain(Layout(widths, activation, dropout), order, order.argsort())
 
 
 def _links(module: nn.Module, x: Tensor) -> list[Link]:
@@ -113,13 +115,13 @@ class ChainBlock(MlpBlock):
 
     def __init__(self, members: list[Member], task: Task, chain: Chain) -> None:
         super().__init__(members, task, chain.layout)
-        self._ours, self._theirs = chain.order, chain.order.argsort()
+        self._chain = chain
 
     def state(self, index: int) -> State:
-        return _reordered(super().state(index), self._theirs) | {"fixed": {}, "extra": {}}
+        return _reordered(super().state(index), self._chain.inverse) | {"fixed": {}, "extra": {}}
 
     def load(self, index: int, state: State) -> None:
-        super().load(index, _reordered(state, self._ours))
+        super().load(index, _reordered(state, self._chain.order))
 
 
 def first_state(module: nn.Module) -> State:

@@ -37,7 +37,7 @@ def trainable(module: nn.Module) -> dict[str, nn.Parameter]:
     return {name: weights for name, weights in module.named_parameters() if weights.requires_grad}
 
 
-def _fixed(module: nn.Module) -> dict[str, Tensor]:
+def untrained(module: nn.Module) -> dict[str, Tensor]:
     """Buffers and frozen weights. They travel with a copy too."""
     frozen = {name: weights for name, weights in module.named_parameters() if not weights.requires_grad}
     return frozen | dict(module.named_buffers())
@@ -113,11 +113,11 @@ class ModuleBlock(Block):
     def state(self, index: int) -> State:
         module = self.modules[index]
         extra = {name: value for name, value in module.state_dict().items() if name.endswith("_extra_state")}
-        return storage.detached({"fixed": _fixed(module), "extra": extra}) | self._streams.state(index)
+        return storage.detached({"fixed": untrained(module), "extra": extra}) | self._streams.state(index)
 
     @torch.no_grad()
     def load(self, index: int, state: State) -> None:
-        for name, buffer in _fixed(self.modules[index]).items():
+        for name, buffer in untrained(self.modules[index]).items():
             buffer.copy_(state["fixed"][name])
         if state["extra"]:
             self.modules[index].load_state_dict(storage.detached(state["extra"]), strict=False)
@@ -147,7 +147,7 @@ class StackedBlock(ModuleBlock):
             for index, own in enumerate(each):
                 own[name].data = stacked.data[index].copy_(own[name].data)
                 own[name].grad = stacked.grad[index].data
-        fixed = [_fixed(module) for module in modules] if self._mapped else [{}]
+        fixed = [untrained(module) for module in modules] if self._mapped else [{}]
         for name in fixed[0]:
             stacked = self._tensors[name] = torch.stack([own[name].data for own in fixed])
             for index, buffers in enumerate(fixed):

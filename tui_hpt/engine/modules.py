@@ -179,7 +179,7 @@ class ModuleBlueprint(Blueprint):
                 module(sample.x)  # It may read hyperparameters only now.
             # One module, or none, can stand in for all.
             plain = flat and before == _private_state(module) and not _is_hooked(module)
-            chain = chains.recognise(module, self._sample().x, self._task.ends[1]) if plain and self._chains else None
+            chain = chains.recognise(module, sample.x, self._task.ends[1]) if plain and self._chains else None
             stacks = bool(chain) or (plain and pays and self._maps(member, sample))
         return _Shape(count, size, flat, stacks, chain)
 

@@ -127,7 +127,7 @@ class RunView:
             case ev.Replace():
                 member = self.members[event.member]
                 # A copy takes all of its donor's values, and some that it had may be idle in the donor.
-                params = self.configs[member.config] | event.params
+                params = self.params(member) | event.params
                 for name in event.old:
                     if name not in event.params:
                         params.pop(name, None)

@@ -79,10 +79,11 @@ def label_key(text: str) -> str:
 
 def labels(texts: Sequence[str], counts: Sequence[int]) -> list[str | None]:
     """Each cell's label, in its commonest spelling."""
+    keys = {text: label_key(text) for text in texts}
     commonest: dict[str, str] = {}
     for _, text in sorted(zip(counts, texts, strict=True), key=lambda pair: (-pair[0], pair[1])):
-        commonest.setdefault(label_key(text), unicodedata.normalize("NFC", _tidy(text)))
-    return [None if is_missing(_tidy(text)) else commonest[label_key(text)] for text in texts]
+        commonest.setdefault(keys[text], unicodedata.normalize("NFC", _tidy(text)))
+    return [None if is_missing(_tidy(text)) else commonest[keys[text]] for text in texts]
 
 
 def _tidy(text: str) -> str:

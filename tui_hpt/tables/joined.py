@@ -30,10 +30,10 @@ class Joined:
         problem = next((part.problem for part in parts if part.problem), None)
         if len(kinds) > 1:
             problem = problem or f"holds {kinds[0]}s in one file and {kinds[1]}s in another. Mend that"
-        spellings = {cells.label_key(label): label for part in reversed(parts) for label in part.labels}
-        labels = sorted(spellings.values())
-        places = {cells.label_key(label): at for at, label in enumerate(labels)}
-        for part in (part for part in parts if part.labels):
-            moved = np.array([*(places[cells.label_key(label)] for label in part.labels), np.nan])
-            part.values = moved[np.nan_to_num(part.values, nan=-1).astype(int)]
+        keys = {label: cells.label_key(label) for part in reversed(parts) for label in part.labels}
+        labels = sorted({keys[label]: label for part in reversed(parts) for label in part.labels}.values())
+        places = {keys[label]: at for at, label in enumerate(labels)}
+        for part in parts:
+            if part.labels:
+                part.values = part.renumbered([places[keys[label]] for label in part.labels], np.nan)
         return Column(name, kinds[0], np.concatenate([part.values for part in parts]), labels, problem)

@@ -3,9 +3,10 @@
 import contextlib
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -33,6 +34,10 @@ class Column:
     labels: list[str] = field(default_factory=list)
     problem: str | None = None
     """Why it cannot be used as what it seems to be."""
+
+    def renumbered(self, places: Sequence[float], missing: float) -> NDArray[Any]:
+        """For each row, the entry of `places` for its label."""
+        return np.array([*places, missing])[np.nan_to_num(self.values, nan=-1).astype(int)]
 
     def require_sound(self, advice: str = "") -> None:
         if self.problem:

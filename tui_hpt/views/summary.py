@@ -79,6 +79,7 @@ def listed(run: Run) -> Summary:
         cached = msgspec.json.decode((run.folder / "summary.json").read_bytes())
         summary = cached["summary"] | {"id": run.id, "folder": str(run.folder)}
         was_live = summary["status"] in ("running", "paused")
+        # A cache that lacks a key is stale too.
         if "score" in summary and (live or cached["journal_bytes"] == run.journal.stat().st_size):
             return summary if live == was_live else summary | {"status": "running" if live else "interrupted"}
     try:

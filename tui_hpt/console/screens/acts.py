@@ -48,15 +48,16 @@ def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
     return draft
 
 
-def longer_budget(view: RunView) -> str:
+def ask_budget(view: RunView, opening: str, use: Callable[[list[str]], object]) -> Ask:
+    """It offers twice the budget. `use` gets assignments; a bare number is the budget, in the unit that it had."""
     train = view.preset.train
-    return f"train.epochs={2 * train.epochs:g}" if train.epochs else f"train.steps={2 * (train.steps or view.step)}"
+    key = "train.epochs" if train.epochs else "train.steps"
+    twice = f"{2 * train.epochs:g}" if train.epochs else 2 * (train.steps or view.step)
 
+    def read(typed: str) -> None:
+        use([word if "=" in word else f"{key}={word}" for word in re.sub(r"\s*=\s*", "=", typed).split()])
 
-def budget(view: RunView, typed: str) -> list[str]:
-    """The assignments in what was typed. A bare number is the budget, in the unit that it had."""
-    key = longer_budget(view).partition("=")[0]
-    return [word if "=" in word else f"{key}={word}" for word in re.sub(r"\s*=\s*", "=", typed).split()]
+    return Ask(f"{opening} train.steps, train.epochs, train.patience or train.max_time", read, f"{key}={twice}")
 
 
 class RunActs(Page):
@@ -113,10 +114,7 @@ class RunActs(Page):
 
     def action_extend(self) -> None:
         def ask(run: Run, view: RunView) -> None:
-            question = "Extend the run: a new train.steps, train.epochs, train.patience or train.max_time"
-            self.app.push_screen(
-                Ask(question, lambda text: self.shell.resume(run, budget(view, text)), longer_budget(view))
-            )
+            self.app.push_screen(ask_budget(view, "Extend the run: a new", partial(self.shell.resume, run)))
 
         self._with_view(ask)
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tui_hpt.config.loading import as_typed, read_value
-from tui_hpt.console.screens.acts import budget, longer_budget
+from tui_hpt.console.screens.acts import ask_budget
 from tui_hpt.console.screens.dialogs import Ask, Choose
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
@@ -40,12 +40,7 @@ class Steering:
         page.shell.tell("Sent. It takes effect at the next evaluation" + ", once you continue" * page.view.paused)
 
     def _budget(self) -> None:
-        question = "A new train.steps, train.epochs, train.patience or train.max_time"
-        ask = Ask(
-            question,
-            lambda text: self._send(Steer("budget", assignments=budget(self._page.view, text))),
-            longer_budget(self._page.view),
-        )
+        ask = ask_budget(self._page.view, "A new", lambda typed: self._send(Steer("budget", assignments=typed)))
         self._page.app.push_screen(ask)
 
     def _retune(self, member: Member) -> None:

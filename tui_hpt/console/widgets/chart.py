@@ -16,10 +16,7 @@ class ChartPane(Lines, can_focus=True):
 
         self.chart, self.lens = chart, lens or Lens()
         braille = not getattr(self.app, "ascii_only", False)
-        # A lone curve needs no telling apart, and braille draws it finer.
-        glyphs = (
-            plot.glyphs(chart) if self.app.no_color and len({one.tone for one in chart.series} - {"dim"}) > 1 else {}
-        )
+        glyphs = plot.glyphs(chart) if self.app.no_color else {}
         lines = plot.draw(chart, self.lens, self.size.width, self.size.height, braille=braille, glyph_of=glyphs)
         states = {
             "log": chart.log_y != self.lens.flip_log,
