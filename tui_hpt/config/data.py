@@ -18,6 +18,8 @@ CLASSIFICATION_METRICS = ("accuracy", "error", "balanced_accuracy", "loss")
 REGRESSION_METRICS = ("rmse", "mae", "r2", "loss")
 BUILT_IN_METRICS = tuple(dict.fromkeys(CLASSIFICATION_METRICS + REGRESSION_METRICS))
 MAXIMIZED = ("accuracy", "balanced_accuracy", "r2")
+LOSS_NAMES = ("loss", "val_loss", "valid_loss")
+"""What a validation loss may be called. It decides between members whose metric ties."""
 
 _TABLE_KEYS = (
     "target",

@@ -64,6 +64,8 @@ class Started(Event):
     """What a constant guess scores on validation."""
     notes: list[str] = []
     """How the data was read, and anything else worth knowing from the start."""
+    valid_rows: int | None = None
+    """Rows in the validation split."""
 
 
 class Steer(Event):

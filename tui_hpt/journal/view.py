@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED
+from tui_hpt.config.data import BUILT_IN_METRICS, LOSS_NAMES, MAXIMIZED
 from tui_hpt.config.hyperparameters import epoch_steps
 from tui_hpt.config.loading import build
 from tui_hpt.config.preset import Preset
@@ -83,6 +83,12 @@ class RunView:
     def unit(self) -> str:
         """What the history's `at` column counts."""
         return "epoch" if self.preset.counts_epochs else "step"
+
+    @property
+    def tie_breaker(self) -> str:
+        """The history's column that decides between equal scores, the lower value winning. It may be all NaN."""
+        scored = self.history.names("valid_")
+        return next((f"valid_{name}" for name in LOSS_NAMES if f"valid_{name}" in scored), "valid_loss")
 
     @property
     def all_diverged(self) -> bool:

@@ -68,6 +68,7 @@ def prepare(
             hashes,
             dict(baseline) if baseline else None,
             [*parts.notes, *notes],
+            len(task.splits.valid) if task else None,
         )
         record.append([started, *added])
     except BaseException:
