@@ -1,6 +1,5 @@
 """The view of a comparison: the grid, curves with bands, effective learning rates, and a plain verdict."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +7,13 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.analysis import trials
-from tui_hpt.analysis.comparison import Cell, judge
+from tui_hpt.analysis.comparison import Cell, best_cell, fill, judge, winner
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.errors import InputError
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, members, replay
+from tui_hpt.views import curves, replay
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
 
 STATISTICS = ("mean ± std", "minimum", "range")
@@ -24,12 +23,7 @@ SHADES = 4
 def cells(view: RunView) -> list[Cell]:
     config = view.preset.method
     assert isinstance(config, CompareConfig)
-    found = [Cell(*cell) for cell in config.cells(view.preset)]
-    for member, value in zip(view.members.values(), view.latest(f"valid_{view.metric}").tolist(), strict=True):
-        diverged = members.has_diverged(view, member)
-        found[member.group].values.append(None if diverged or math.isnan(value) else value)
-        found[member.group].diverged += diverged
-    return found
+    return fill([Cell(*cell) for cell in config.cells(view.preset)], view)
 
 
 def label(cell: Cell) -> str:
@@ -83,7 +77,8 @@ def _layout(found: list[Cell]) -> tuple[list[_Row], list[str]]:
 def grid(view: RunView, focus: Focus) -> Table:
     found, statistic = cells(view), STATISTICS[focus.statistic % len(STATISTICS)]
     rows, headings = _layout(found)
-    scored = [index for index, cell in enumerate(found) if cell.finite and not cell.diverged]
+    best = best_cell(found, maximize=view.maximize)
+    scored = [index for index, cell in enumerate(found) if cell.finite and not cell.diverged and not cell.behind]
     scored.sort(key=lambda index: found[index].mean or 0, reverse=view.maximize)
     shade = {index: place * SHADES // len(scored) for place, index in enumerate(scored)}
 
@@ -92,7 +87,8 @@ def grid(view: RunView, focus: Focus) -> Table:
             if (index := row.cells.get(heading)) is None:
                 return ""
             tone = f"shade{shade[index]}" if index in shade else "bad" if found[index].diverged else "dim"
-            return Styled("*" * (scored[:1] == [index]) + _figure(view, found[index], statistic), tone)
+            figure = _figure(view, found[index], statistic)
+            return Styled(f"*{figure}" if index == best else figure, tone)
 
         return Column(heading, cell, lambda row: found[row.cells[heading]].mean if heading in row.cells else None)
 
@@ -124,8 +120,8 @@ def _shown(view: RunView, focus: Focus) -> tuple[list[Cell], list[int]]:
     row = focus.row or _layout(found)[0][0]
     shown = []
     for among in (list(range(len(found))), list(row.cells.values())):
-        if verdict := judge([found[index] for index in among], maximize=view.maximize, test=False):
-            shown.append(among[verdict.best])
+        if (best := best_cell([found[index] for index in among], maximize=view.maximize)) is not None:
+            shown.append(among[best])
     return found, list(dict.fromkeys(shown))
 
 
@@ -213,14 +209,15 @@ def verdict(view: RunView) -> list[str]:
 
 def best_score(view: RunView) -> float | None:
     """The best cell's mean, since the best member is only the luckiest seed."""
-    judged = judge(found := cells(view), maximize=view.maximize, test=False)
-    return found[judged.best].mean if judged else None
+    found = cells(view)
+    best = best_cell(found, maximize=view.maximize)
+    return None if best is None else found[best].mean
 
 
 def best_preset(view: RunView) -> Preset:
-    if not (judged := judge(cells(view), maximize=view.maximize, test=False)):
+    if (member := winner(view)) is None:
         raise InputError("No cell has a score yet")
-    return replay.along(view, max(one.row for one in view.members.values() if one.group == judged.best))
+    return replay.along(view, view.members[member].row)
 
 
 VIEW = MethodView(
