@@ -26,6 +26,22 @@ class Trial(Struct, omit_defaults=True):
     before: list[float] = []
     """For an interval of PBT: the score before it, and its place on the clock."""
     member: int = -1
+    diverged: bool = False
+    """It has no score, and `objective` means nothing."""
+    loss: float | None = None
+    """The validation loss, which decides between equal scores."""
+    length: float | None = None
+    """How long it trained, on the run's clock. None if that is unknown, or if all trained until patience ran out."""
+    repeat: str = ""
+    """In a comparison, names its seeds. Equal values under equal seeds are the same training."""
+    at: float = 0
+    """For a contender: when it had this score, on the run's clock."""
+    schedule: list[tuple[float, Params]] = []
+    """For a contender whose values changed: each set of values, and from when it held."""
+    run: str = ""
+    """For a contender: the run that trained it."""
+    won: bool = False
+    """For a contender: it was that run's winner, so that run holds its weights."""
 
 
 class Origin(Struct):
@@ -34,6 +50,13 @@ class Origin(Struct):
     parent: str
     note: str
     trials: list[Trial] = []
+    """They count in the branch's importance."""
+    contenders: list[Trial] = []
+    """The ancestors' results that the branch's own winner has to beat."""
+    diverged: list[Params] = []
+    """Values outside the branch's priors at which an ancestor diverged."""
+    fingerprints: dict[str, str] = {}
+    """Of the data and code that all these were trained with."""
 
 
 class Created(Event):

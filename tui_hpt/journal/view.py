@@ -17,6 +17,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.history import Column, History
+from tui_hpt.journal.origin import changed_since
 
 Happening = ev.Replace | ev.Retune | ev.Drop | ev.Steer
 
@@ -96,7 +97,9 @@ class RunView:
 
     @property
     def inherited(self) -> list[ev.Trial]:
-        return self.created.origin.trials if self.created.origin else []
+        """None are, once the data or the code has proved to differ from the parent's."""
+        origin = self.created.origin
+        return origin.trials if origin and not changed_since(origin, self.started) else []
 
     def rank_by(self, metric: str, maximize: bool | None) -> None:
         """Look at the run by another of its metrics."""
