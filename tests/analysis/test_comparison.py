@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
-from support import finish, small
+from scipy import stats
+from support import finish, small, summary
 
 from tui_hpt.analysis import comparison
+from tui_hpt.analysis.studentized import critical_range
+from tui_hpt.config import library, loading
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import compare
@@ -68,6 +72,7 @@ def test_a_cell_that_is_behind_is_not_the_best_and_its_lagging_seeds_are_left_ou
     score(view, 4, {3: 0.99, 4: 0.99, 5: 0.99})
     assert_best(view, cell=0, member=0)
     assert compare.result(view)["cells"][1]["values"] == [0.95, None]
+    assert [compare.result(view)[key] for key in ("tied", "worse", "unsteady", "unfinished")] == [[], [], [], [1, 2]]
     score(view, 24, {3: 0.9})
     assert_best(view, cell=1, member=2)
 
@@ -93,3 +98,86 @@ def test_a_member_that_is_still_improving_has_not_run_out_of_patience():
         score(view, step, dict(enumerate(accuracies)))
     score(view, 16, {0: 0.4})
     assert_best(view, cell=1, member=1)
+
+
+def judged(samples, maximize=False):
+    cells = [comparison.Cell("", {}, {}, list(values), list(values).count(None)) for values in samples]
+    return comparison.judge(cells, maximize=maximize)
+
+
+@pytest.mark.parametrize(("groups", "df"), [(2, 1), (2, 999), (4, 2), (24, 4), (40, 1), (1000, 19)])
+def test_the_studentized_range_agrees_with_scipy(groups, df):
+    assert stats.studentized_range.sf(critical_range(groups, df, 0.05), groups, df) == pytest.approx(0.05, rel=0.01)
+
+
+DEVIATIONS = {
+    "equal": np.ones(40),
+    "unequal": np.geomspace(1, 10, 40),
+    "one steady": np.array([0.01, *[1] * 39]),
+    "two cells": np.array([1, 5]),
+}
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+@pytest.mark.parametrize("kind", [*DEVIATIONS, "counts"])
+def test_among_equally_good_cells_one_is_called_worse_in_at_most_one_grid_of_twenty(kind, seeds):
+    rng = np.random.default_rng(seeds)
+    if kind == "counts":  # Errors on 36 validation rows, on which seeds often agree exactly.
+        grids = rng.binomial(36, 0.03, (600, 40, seeds)) / 36
+    else:
+        grids = rng.normal(size=(600, len(DEVIATIONS[kind]), seeds)) * DEVIATIONS[kind][:, None]
+    mistakes = sum(bool(judged(grid.tolist()).worse) for grid in grids)
+    assert mistakes <= stats.binom.ppf(0.99, len(grids), 0.05)
+
+
+def test_equally_good_cells_are_mostly_tied_and_a_real_gap_is_mostly_found():
+    grids = np.random.default_rng(0).normal(size=(200, 10, 5))
+    grids[:, -1] += 4
+    verdicts = [judged(grid.tolist()) for grid in grids]
+    assert np.mean([len(verdict.tied) for verdict in verdicts]) > 0.75 * 8
+    assert np.mean([9 in verdict.worse for verdict in verdicts]) > 0.8
+    assert not any(9 in verdict.tied for verdict in verdicts)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_cell_that_scatters_or_diverges_is_not_as_good_as_the_best(sign):
+    samples = [
+        [1.7, 2.2, 2.2, 1.9, 0.6],
+        [1.9, 2.2, 1.9, 1.7, 1.9],
+        [1.4, 3.1, 3.3, 64.6, 3.1],
+        [20.6, 57.9, 14.8, 41.8, 27.9],
+        [1.5, 1.9, None, 1.7, 1.2],
+        [7.5, 8.4, 7.5, 7.5, 5.8],
+        [None] * 5,
+    ]
+    verdict = judged([[value and sign * value for value in values] for values in samples], maximize=sign < 0)
+    assert (verdict.best, verdict.tied, verdict.unsteady, verdict.worse) == (0, [1], [4, 2, 3], [5, 6])
+
+
+def test_scores_that_no_seed_moves_are_equal_or_worse():
+    verdict = judged([[0.3] * 3, [0.3] * 3, [0.4] * 3])
+    assert (verdict.tied, verdict.worse) == ([1], [2])
+
+
+def test_one_seed_allows_no_test():
+    view = grid_view(seeds=1)
+    score(view, 24, {0: 0.9, 1: 0.1, 2: None})
+    assert [compare.result(view)[key] for key in ("tied", "unsteady", "worse")] == [None, [1], [2]]
+
+
+def test_digits_optimizers_ties_only_good_cells_and_finds_the_steadily_bad_ones():
+    result = summary(finish(loading.load(library.find("digits-optimizers").path, ["train.eval_every=30 epochs"])))[
+        "result"
+    ]
+    cells = result["cells"]
+    assert len(result["tied"]) >= 4
+    assert all(cells[index]["mean"] < 0.035 for index in result["tied"])
+    bad = {index for index, cell in enumerate(cells) if cell["mean"] > 0.06 and cell["std"] < cell["mean"] / 7}
+    assert len(bad) >= 6
+    assert bad <= set(result["worse"])
+    assert sorted([result["best"], *result["tied"], *result["worse"], *result["unsteady"]]) == list(range(24))
+
+
+def test_choices_that_differ_print_differently():
+    values = [0.9999991, 0.9999992, [1.00001e-5], [1.00002e-5]]
+    assert len({compare.label(comparison.Cell("", {"x": value}, {})) for value in values}) == 4

@@ -173,14 +173,14 @@ def test_compare_on_the_test_split_says_so():
 
 
 def test_the_verdict_corrects_for_the_number_of_comparisons():
-    best, near, far = [1.0, 1.1, 0.9], [1.25, 1.35, 1.15], [3.0, 3.1, 2.9]
-    assert 0.025 < stats.ttest_ind(best, near, equal_var=False).pvalue < 0.05
+    best, near, far = [1.0, 1.1, 0.9], [1.4, 1.5, 1.3], [3.0, 3.1, 2.9]
+    assert stats.ttest_ind(best, near, equal_var=False).pvalue < 0.01
 
     def verdict(*samples):
         return judge([Cell("", {"lr": at}, {}, values) for at, values in enumerate(samples)], maximize=False)
 
-    assert (verdict(best, near).tied, verdict(best, near).edges) == ([], ["lr"])
-    assert (sorted(verdict(near, best, near, far).tied), verdict(near, best, near, far).edges) == ([0, 2], [])
+    assert (verdict(best, near).worse, verdict(best, near).edges) == ([1], ["lr"])
+    assert (verdict(near, best, near, far).worse, verdict(near, best, near, far).edges) == ([3], [])
 
 
 def test_a_cell_with_a_diverged_training_is_not_the_best():

@@ -1,17 +1,25 @@
-"""The statistics of a grid: each cell's spread, and which cells cannot be told from the best."""
+"""The statistics of a grid: each cell's spread, the best cell, and how the others stand to it."""
 
 import math
+import statistics
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tui_hpt.analysis.welch import mean, variance, welch
+from tui_hpt.analysis.studentized import critical_range
+from tui_hpt.analysis.welch import mean, variance
 from tui_hpt.config.clock import Clock
 from tui_hpt.journal.view import RunView
 
 LEVEL = 0.05
+"""The chance that any cell is called worse, if all are equally good."""
+NEAR, STEADY = 2, 3
+"""A tied cell's gap to the best, and its own deviation, are at most these multiples of the usual deviation."""
+_ROUNDING = 1e-11
+"""Means this close are equal: the same right answers, shared out otherwise among the seeds, round otherwise."""
 
 
 @dataclass
@@ -43,11 +51,17 @@ class Cell:
 
 @dataclass
 class Verdict:
+    """Each cell but the best is in one of the lists, which start with the nearest to it."""
+
     best: int
-    tied: list[int] | None
-    """The cells that cannot be told from the best, the least different first; None where one seed allows no test."""
     edges: list[str]
     """The hyperparameters in which the best cell has the lowest or the highest value tried."""
+    tied: list[int] = field(default_factory=list)
+    """As good as the best, within the scatter of seeds."""
+    worse: list[int] = field(default_factory=list)
+    unsteady: list[int] = field(default_factory=list)
+    """Shown to be neither: their seeds are too few or too far apart, or some diverged."""
+    unfinished: list[int] = field(default_factory=list)
 
 
 def fill(cells: list[Cell], view: RunView) -> list[Cell]:
@@ -107,8 +121,7 @@ def best_cell(cells: list[Cell], *, maximize: bool) -> int | None:
     first_rank = min(ranks.values())
     means = {index: mean(cells[index].finite) for index, rank in ranks.items() if rank == first_rank}
     top = max(means.values()) if maximize else min(means.values())
-    # The same number of right answers, shared out otherwise among the seeds, gives a mean that is rounded otherwise.
-    level = [index for index, value in means.items() if math.isclose(value, top, rel_tol=1e-11)]
+    level = [index for index, value in means.items() if math.isclose(value, top, rel_tol=_ROUNDING)]
     return min(level, key=lambda index: sum(cells[index].losses) / len(cells[index].finite))
 
 
@@ -124,28 +137,65 @@ def winner(view: RunView) -> int | None:
     return member
 
 
-def judge(cells: list[Cell], *, maximize: bool) -> Verdict | None:
+def judge(cells: list[Cell], *, maximize: bool, resolution: float = math.inf) -> Verdict | None:
+    """`resolution` is the step between possible scores, where that is known."""
     if (best := best_cell(cells, maximize=maximize)) is None:
         return None
-    scored = [index for index, cell in enumerate(cells) if cell.finite]
-    rivals = [index for index in scored if index != best and cells[index].diverged <= cells[best].diverged]
-    return Verdict(best, _tied(cells, best, rivals), _edges(cells, cells[best]))
+    verdict, rivals = Verdict(best, _edges(cells, cells[best])), []
+    for index, cell in enumerate(cells):
+        if index == best:
+            continue
+        if cell.diverged == len(cell.values):
+            verdict.worse.append(index)
+        elif cell.behind or cells[best].behind or not cell.finite:
+            verdict.unfinished.append(index)
+        else:
+            rivals.append(index)
+
+    top, sign = mean(cells[best].finite), -1 if maximize else 1
+    gaps = {index: sign * (mean(cells[index].finite) - top) for index in rivals}
+    rivals.sort(key=gaps.__getitem__)
+    least = _least_deviation(cells, resolution)
+    deviations = {index: max(least, cells[index].std or 0) for index in (best, *rivals)}
+    testable = [index for index in rivals if min(len(cells[index].finite), len(cells[best].finite)) > 1]
+    worse = []
+    for index in testable:
+        samples = [(len(cells[one].finite), deviations[one]) for one in (best, index)]
+        if gaps[index] > _margin(samples, groups=len(rivals) + 1) + _ROUNDING * abs(top):
+            worse.append(index)
+    verdict.worse[:0] = worse
+
+    # The better half sets what is usual, since the cells further back may be the very ones that scatter.
+    shown_worse = set(worse)
+    contenders = [index for index in testable if index not in shown_worse]
+    usual = statistics.median_low(deviations[index] for index in (best, *contenders[: len(contenders) // 2]))
+    for index in contenders:
+        is_near = gaps[index] <= NEAR * min(usual, deviations[index]) + _ROUNDING * abs(top)
+        if is_near and deviations[index] <= STEADY * usual and cells[index].diverged <= cells[best].diverged:
+            verdict.tied.append(index)
+    decided = shown_worse.union(verdict.tied)
+    verdict.unsteady = [index for index in rivals if index not in decided]
+    return verdict
 
 
-def _tied(cells: list[Cell], best: int, rivals: list[int]) -> list[int] | None:
-    """Two-sided Welch tests against the best, with Holm's correction for their number."""
-    if len(cells[best].finite) < 2:
-        return None
+def _least_deviation(cells: list[Cell], resolution: float) -> float:
+    """That of rounding. Seeds often agree exactly on a score that moves in steps, which is no proof of steadiness."""
+    steps = (higher - lower for cell in cells for lower, higher in pairwise(sorted(set(cell.finite))))
+    step = min(resolution, min(steps, default=math.inf))
+    return step / math.sqrt(12) if step < math.inf else 0.0
 
-    def p_value(index: int) -> float:
-        if len(cells[index].finite) < 2:
-            return 1.0
-        p = welch(cells[best].finite, cells[index].finite).p
-        return 2 * min(p, 1 - p)
 
-    tests = sorted((p_value(index), index) for index in rivals)
-    told = next((rank for rank, (p, _) in enumerate(tests) if p > LEVEL / (len(tests) - rank)), len(tests))
-    return [index for _, index in reversed(tests[told:])]
+def _margin(samples: list[tuple[int, float]], groups: int) -> float:
+    """The gap that two samples, each a count and a deviation, must exceed in Dunnett's (1980) procedure C.
+
+    It allows for every pair among the groups, so the best may have been picked after the scores were seen.
+    """
+    errors = [deviation / math.sqrt(count) for count, deviation in samples]
+    if not (error := math.hypot(*errors)):
+        return 0.0
+    ranges = [critical_range(groups, count - 1, LEVEL) for count, _ in samples]
+    critical = sum(width * (own / error) ** 2 for width, own in zip(ranges, errors, strict=True))
+    return critical * error / math.sqrt(2)
 
 
 def _edges(cells: list[Cell], best: Cell) -> list[str]:

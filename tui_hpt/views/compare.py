@@ -1,5 +1,6 @@
 """The view of a comparison: the grid, curves with bands, effective learning rates, and a plain verdict."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.analysis import trials
-from tui_hpt.analysis.comparison import Cell, best_cell, fill, judge, winner
+from tui_hpt.analysis.comparison import Cell, Verdict, best_cell, fill, judge, winner
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
@@ -18,6 +19,7 @@ from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled
 
 STATISTICS = ("mean ± std", "minimum", "range")
 SHADES = 4
+MOST_NAMED = 6
 
 
 def cells(view: RunView) -> list[Cell]:
@@ -31,7 +33,12 @@ def label(cell: Cell) -> str:
 
 
 def _short(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else text.setting("", value)
+    """With every digit that was written, so that no two choices print alike."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_short, value))}]"
+    if isinstance(value, float):
+        return f"{value:g}" if float(f"{value:g}") == value else repr(value)
+    return text.setting("", value)
 
 
 def _plain(metric: str, value: float | None) -> str:
@@ -46,7 +53,9 @@ def _figure(view: RunView, cell: Cell, statistic: str) -> str:
         figure = _plain(view.metric, max(cell.finite) - min(cell.finite))
     elif statistic != "minimum" and cell.std is not None:
         figure += f"±{_plain(view.metric, cell.std)}"
-    return figure + f" !{cell.diverged}" * bool(cell.diverged)
+    if cell.behind:
+        figure = f"({figure})"
+    return f"{figure} !{cell.diverged}" if cell.diverged else figure
 
 
 @dataclass
@@ -101,7 +110,9 @@ def grid(view: RunView, focus: Focus) -> Table:
         Column("s/epoch", lambda row: f"{seconds:.3g}" if (seconds := epoch(row)) else text.MISSING, epoch),
     ]
     unit = " in %" if text.score(view.metric, 0.5).endswith("%") else ""
-    key = "; !N diverged" * any(cell.diverged for cell in found)
+    key = "; !N diverged" if any(cell.diverged for cell in found) else ""
+    if any(cell.behind and cell.finite for cell in found):
+        key += "; ( ) unfinished"
     return Table(
         f"{_split(view).capitalize()} {view.metric}{unit}: {statistic}; * best{key}",
         columns,
@@ -162,9 +173,15 @@ def effective_rates(view: RunView, focus: Focus) -> Chart:
     return Chart("Effective rate" + (f": {label(found[shown[-1]])}" if shown else ""), series, log_y=True)
 
 
+def _judge(view: RunView, found: list[Cell]) -> Verdict | None:
+    rows = view.started.valid_rows if view.started else None
+    resolution = 1 / rows if rows and view.metric in ("accuracy", "error") else math.inf
+    return judge(found, maximize=view.maximize, resolution=resolution)
+
+
 def result(view: RunView) -> dict[str, Any]:
     found = cells(view)
-    judged = judge(found, maximize=view.maximize)
+    judged = _judge(view, found)
     return {
         "metric": view.metric,
         "split": _split(view),
@@ -179,29 +196,42 @@ def result(view: RunView) -> dict[str, Any]:
             for index, cell in enumerate(found)
         ],
         "best": judged and judged.best,
-        "tied": judged and judged.tied,
+        "tied": judged.tied if judged and found[judged.best].std is not None else None,
+        "worse": judged and judged.worse,
+        "unsteady": judged and judged.unsteady,
+        "unfinished": judged and judged.unfinished,
         "edges": judged and judged.edges,
     }
 
 
+def _names(found: list[Cell], indices: list[int]) -> str:
+    names = "; ".join(label(found[index]) for index in indices[:MOST_NAMED])
+    return f"{names} and {len(indices) - MOST_NAMED} more" if len(indices) > MOST_NAMED else names
+
+
 def verdict(view: RunView) -> list[str]:
     found = cells(view)
-    if not (judged := judge(found, maximize=view.maximize)):
+    if not (judged := _judge(view, found)):
         return []
     best = found[judged.best]
     done = view.ended is not None and view.ended.status == "finished" and view.ended.reason != "max_time"
     spread = f" ± {text.score(view.metric, best.std)}" if best.std is not None else ""
     score = f"{_split(view)} {view.metric} {text.score(view.metric, best.mean)}{spread}"
     lines = [f"Best cell{' so far' * (not done)}: {label(best)}, {score}"]
-    if judged.tied is None:
+    if judged.tied:
+        lines.append(f"As good as the best: {_names(found, judged.tied)}")
+    if judged.unsteady and best.std is None:
         lines.append("With one seed, no cell can be told from another")
-    elif judged.tied:
-        names = "; ".join(label(found[index]) for index in judged.tied[:6])
-        lines.append(f"Cannot be told from it: {names}" + f" and {len(judged.tied) - 6} more" * (len(judged.tied) > 6))
-    elif len(found) > 1:
+    elif judged.unsteady:
+        lines.append(f"Too unsteady to say: {_names(found, judged.unsteady)}")
+    if judged.worse and len(judged.worse) == len(found) - 1:
         lines.append("Every other cell is clearly worse")
+    elif judged.worse:
+        lines.append(f"Worse: {_names(found, judged.worse)}")
+    if judged.unfinished:
+        lines.append(f"Not trained far enough to judge: {_names(found, judged.unfinished)}")
     if judged.edges:
-        lines.append(f"It lies on the grid's edge in {' and '.join(judged.edges)}: try beyond")
+        lines.append(f"The best lies on the grid's edge in {' and '.join(judged.edges)}: try beyond")
     if diverged := sum(cell.diverged for cell in found):
         lines.append(f"{diverged:,} of {text.counted(len(view.members), 'training')} diverged; means are of the rest")
     return lines
