@@ -27,6 +27,9 @@ Each name under `[params]` is a constant or a prior. A prior is text, which is p
 | `"choices([[64], [128, 128]])"` | One of the values |
 | `"uniform(1, 4, discrete=True)"` | Whole numbers, both ends included |
 | `"uniform(16, 256, discrete=True, shape=3)"` | A list of draws |
+
+A prior inside a table, as in `optim.lr = "loguniform(1e-5, 1)"`, is searched too. It goes by that dotted name in
+results and in `code.mutable`, and reaches your code in its table, as `params["optim"]["lr"]`.
 """
 
 

@@ -14,6 +14,13 @@ def home() -> Path:
     return Path(os.environ.get("HPT_TUI_HOME") or platformdirs.user_data_dir("hpt-tui")).expanduser().absolute()
 
 
+def make_folder(folder: Path) -> None:
+    """Make a folder and those above it. A new home folder is its owner's alone, since presets may hold passwords."""
+    if folder.is_relative_to(home()):
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 def sync(path: Path) -> None:
     """Force a file, or a folder's list of names, onto the disk."""
     descriptor = os.open(path, os.O_RDONLY)

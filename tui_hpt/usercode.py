@@ -1,7 +1,7 @@
 """A user's own code: loading it, telling its errors in its own lines, and seeing which hyperparameters it reads."""
 
+import ast
 import contextlib
-import copy
 import errno
 import sys
 import sysconfig
@@ -87,13 +87,31 @@ def load(reference: str, key: str) -> Any:
     return found
 
 
+def project_modules() -> dict[str, Path]:
+    """The imported modules that lie in the user's folders, with their files."""
+    theirs = tuple(f"{folder}/" for folder in _folders)
+    files = {name: str(getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())}
+    return {
+        name: Path(file)
+        for name, file in files.items()
+        if file.startswith(theirs) and not file.startswith(_NOT_THEIRS) and name != "__main__"
+    }
+
+
+def quoted_words() -> set[str]:
+    """Each string in the user's imported source. A hyperparameter among them may be read under some condition."""
+    found: set[str] = set()
+    for file in project_modules().values():
+        with contextlib.suppress(OSError, SyntaxError, ValueError):  # It may be a compiled module.
+            nodes = ast.walk(ast.parse(file.read_bytes()))
+            found |= {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    return found
+
+
 def forget() -> None:
     """The next run in this process reads the user's files afresh, since they may have been edited."""
-    theirs = tuple(f"{folder}/" for folder in _folders)
-    for name, module in list(sys.modules.items()) if theirs else ():
-        file = str(getattr(module, "__dict__", {}).get("__file__"))
-        if file.startswith(theirs) and not file.startswith(_NOT_THEIRS) and name != "__main__":
-            del sys.modules[name]
+    for name in project_modules():
+        del sys.modules[name]
     for folder in _folders:
         with contextlib.suppress(ValueError):
             sys.path.remove(folder)
@@ -102,10 +120,10 @@ def forget() -> None:
 
 
 class Watched(dict[str, Any]):
-    """A copy of some hyperparameters that adds each name that is read to `read`."""
+    """Hyperparameters that add each name that is read to `read`."""
 
     def __init__(self, params: Mapping[str, Any], read: set[str]) -> None:
-        super().__init__(copy.deepcopy(dict(params)))
+        super().__init__(params)
         self.read = read
 
     def __getitem__(self, name: str) -> Any:

@@ -60,7 +60,7 @@ def test_a_score_that_is_not_finite_is_replaced_at_once_and_is_never_a_donor_or_
     assert [(event.step, event.reason) for event in rescues] == [(step, "diverged") for step in range(1, 24)]
     assert {event.donor for event in rescues} == {1, 2}
     assert 3 not in {event.donor for event in made}
-    assert method.state.best == [2]
+    assert method.state.best == [2, 0]
     assert method.state.members[3].window == []
 
 

@@ -61,7 +61,7 @@ def test_max_time_finishes_a_run_with_a_test_score_and_can_be_raised():
 
 def test_a_value_clipped_to_exactly_zero_is_still_a_float_after_a_resume():
     options = "params.optimizer=sgd", "params.momentum=uniform(0, 1)", "method.start=[{momentum = 0}]"
-    rows = history(resume(finish(small("pbt", *options, "train.steps=4")), "train.steps=40"))
+    rows = history(resume(finish(small("pbt", *options, "train.steps=12")), "train.steps=40"))
     assert rows[0]["momentum"] == "0.0"
     assert rows == history(finish(small("pbt", *options, "train.steps=40")))
 
@@ -84,10 +84,10 @@ def test_a_refused_resume_names_the_key_and_changes_nothing(assignment, cause):
 
 
 def test_the_thread_count_is_reused_and_a_change_is_said_to_be_inexact():
-    run = finish(small("pbt", "compute.threads=2", "train.steps=4"))
-    assert resume(run, "compute.threads=", "train.steps=8").read().view.started.threads == 2
+    run = finish(small("pbt", "compute.threads=2", "train.steps=12"))
+    assert resume(run, "compute.threads=", "train.steps=16").read().view.started.threads == 2
     assert "not exact" not in str(summary(run)["notes"])
-    assert "threads was 2 and is 1" in str(summary(resume(run, "compute.threads=1", "train.steps=12"))["notes"])
+    assert "threads was 2 and is 1" in str(summary(resume(run, "compute.threads=1", "train.steps=20"))["notes"])
 
 
 def test_a_run_recorded_on_a_gpu_resumes_on_a_cpu_and_says_so():
@@ -106,7 +106,7 @@ def flip_a_weight(path):
 
 @pytest.mark.parametrize("damage", [flip_a_weight, Path.unlink, lambda path: os.truncate(path, 100)])
 def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(damage):
-    run = resume(finish(small("pbt", "train.steps=8")), "train.steps=16")
+    run = resume(finish(small("pbt", "train.steps=12")), "train.steps=16")
     damage(newest(run) / "population.pt")
     assert "damaged" in str(summary(resume(run, "train.steps=24"))["notes"])
     assert_same(run, finish(small()))

@@ -121,10 +121,10 @@ def presets(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None
 @app.command()
 def check(preset: PresetName, assignments: Assignments = None) -> None:
     """Validate a preset, without importing any of your code."""
-    from tui_hpt.config import library, loading, sizing
+    from tui_hpt.config import library, loading, readiness, sizing
 
     entry = library.find(preset)
-    loaded = loading.with_its_files(loading.load(entry.path, assignments or ()), str(entry.path))
+    loaded = readiness.ready(loading.load(entry.path, assignments or ()), str(entry.path))
     output.write(f"{entry.path}: a valid {loaded.method.name} preset\n{sizing.describe(loaded)}")
 
 
@@ -138,7 +138,7 @@ def run(
 ) -> None:
     """Run a preset."""
     from tui_hpt.cli import follow
-    from tui_hpt.config import library, loading
+    from tui_hpt.config import library, loading, readiness
     from tui_hpt.journal import runs
 
     entry = library.find(preset)
@@ -153,6 +153,7 @@ def run(
                 "Choose another name, or change its budget with resume"
             )
         return resume(str(earlier.folder), None, detach, as_json)
+    readiness.ready(loaded, str(entry.path))
     job = follow.host(detach=detach).start(loaded, entry.name, name, detach=detach)
     raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
 
@@ -277,5 +278,5 @@ def export(
     from tui_hpt.journal import runs
     from tui_hpt.views import exports
 
-    if path := exports.export(runs.find(run), product, out, output.stdout()):
-        output.say(f"Wrote {path}")
+    if written := exports.export(runs.find(run), product, out, output.stdout()):
+        output.say(written)

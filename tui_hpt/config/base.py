@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
 
+DEFAULT_STEPS = 2000
 MAX_STEPS = 10**12
 MAX_MEMBERS = 100_000
 

@@ -1,6 +1,7 @@
 """A run's clock, which turns lengths into ticks and ticks into a member's steps."""
 
 from collections.abc import Mapping
+from random import Random
 from typing import Any
 
 from tui_hpt.config.base import span
@@ -17,7 +18,8 @@ class Clock:
         self.epoch = 1
         """Ticks in an epoch."""
         if rows and not preset.counts_epochs:
-            self.epoch = epoch_steps(preset.method.spaces(preset)[0].constants, rows)
+            # All members have one batch size then, but it may be written as a choice of one.
+            self.epoch = epoch_steps(preset.method.spaces(preset)[0].draw(Random(0)), rows)
 
     def ticks(self, length: int | str) -> int:
         amount, in_epochs = span(length)

@@ -13,8 +13,9 @@ from typing import Any
 from tui_hpt.config import library, loading
 from tui_hpt.config.library import Entry
 from tui_hpt.config.preset import Preset
+from tui_hpt.config.readiness import ready
 from tui_hpt.errors import InputError
-from tui_hpt.files import home, write_atomically
+from tui_hpt.files import home, make_folder, write_atomically
 
 
 class Conflict(InputError):
@@ -65,7 +66,7 @@ class Draft:
         return loading.parse(self.text, self.entry.path.name)
 
     def preset(self) -> Preset:
-        return loading.with_its_files(loading.from_text(self.text, self.entry.path), self.entry.path.name)
+        return ready(loading.from_text(self.text, self.entry.path), self.entry.path.name)
 
     def mark(self) -> None:
         """`undo` comes back to here."""
@@ -83,7 +84,7 @@ class Draft:
         if not self.dirty:
             return self.discard()
         kept = {"path": str(self.entry.path), "origin": self.entry.origin, "base": self.base, "text": text}
-        _kept(self.entry).parent.mkdir(parents=True, exist_ok=True)
+        make_folder(_kept(self.entry).parent)
         return write_atomically(_kept(self.entry), json.dumps(kept | {"parent": self.parent}).encode(), durable=False)
 
     def set(self, place: Sequence[str], value: Any, start: str | None = None) -> None:
@@ -181,7 +182,7 @@ def _leaves(table: loading.Table) -> str:
 
 
 def _write(entry: Entry, text: str) -> None:
-    entry.path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(entry.path.parent)
     windows = entry.path.is_file() and b"\r\n" in entry.path.read_bytes()
     write_atomically(entry.path.resolve(), (text.replace("\n", "\r\n") if windows else text).encode())
 

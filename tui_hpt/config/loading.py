@@ -77,16 +77,6 @@ def build(table: Table, origin: str, assignments: Iterable[str] = (), folder: Pa
         raise PresetError(origin, problems(error, Preset)) from None
 
 
-def with_its_files(preset: Preset, origin: str) -> Preset:
-    """Refuse a preset that names a file which is not there. What a trainer's `[data]` means is its own affair."""
-    theirs = preset.data.files() if preset.kind == "trainer" else []
-    for name in preset.files():
-        if name not in theirs and not os.path.isfile(name):  # noqa: PTH113 (this never raises)
-            key = next((key for key, value in flatten(preset.stored()) if name in str(value)), "params")
-            raise PresetError(origin, [(key, f"{name}: no such file")])
-    return preset
-
-
 def anchored(place: Sequence[str], value: Any) -> Any:
     """The value for this place in a preset, made absolute from the current folder if it is a path."""
     if len(place) != 2:
@@ -179,7 +169,7 @@ def _anchor(table: Table, folder: Path) -> None:
 
     def anchor(holder: Any, keys: Iterable[str], is_path: Callable[[str], object] = bool) -> None:
         for key in keys if isinstance(holder, dict) else ():
-            if isinstance(value := holder.get(key), str) and is_path(value) and "://" not in value:
+            if isinstance(value := holder.get(key), str) and is_path(value) and not re.search(r"://|^\$\{env:", value):
                 holder[key] = _absolute(value, folder)
 
     anchor(table.get("data"), ["path", "valid_file", "test_file"])

@@ -17,6 +17,8 @@ from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, Code, Data, Trainer
 from tui_hpt.config.hyperparameters import TUNABLE, Kind, Params
 from tui_hpt.config.methods import AnyMethod
 from tui_hpt.config.methods.single import TrainConfig
+from tui_hpt.config.nesting import Place, nested
+from tui_hpt.config.secrets import from_environment
 from tui_hpt.config.sections import Checkpoint, Compute, Device, Train
 from tui_hpt.config.space import Space
 from tui_hpt.errors import suggest
@@ -45,7 +47,20 @@ class Preset(Section):
 
     @cached_property
     def space(self) -> Space:
-        return Space(self.params, self.kind)
+        return Space(self.params, self.kind, mutable=self.code.mutable)
+
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        """Where each dotted name, such as `optim.lr`, lies in its table."""
+        return {name: place for space in self.method.spaces(self) for name, place in space.places.items()}
+
+    def nest(self, params: Params) -> Params:
+        """A member's values in the shape that `[params]` has, with dotted names back in their tables."""
+        return nested(params, self.places)
+
+    def for_code(self, params: Params) -> Params:
+        """A member's values as the user's code gets them, in a copy that it may change."""
+        return from_environment(self.nest(params))
 
     @cached_property
     def varied(self) -> list[str]:
@@ -55,7 +70,8 @@ class Preset(Section):
     def mutable(self) -> frozenset[str]:
         """The names that may change while a member trains."""
         ours = {"mlp": TUNABLE | {"dropout"}, "model": TUNABLE, "trainer": frozenset[str]()}
-        return ours[self.kind] | {*self.code.mutable}
+        in_tables = {name for name, place in self.places.items() if place[0] in self.code.mutable}
+        return ours[self.kind] | {*self.code.mutable} | in_tables
 
     @property
     def optimizer_classes(self) -> list[str]:
@@ -122,7 +138,7 @@ class Preset(Section):
 
     def _check_code(self) -> None:
         names = {name for space in self.method.spaces(self) for name in space.names} | set(self.varied)
-        for name in {*self.code.mutable} - names:
+        for name in {*self.code.mutable} - names - {place[0] for place in self.places.values()}:
             raise Refusal("code.mutable", f"'{name}' is not under [params]. {suggest(name, names)}")
         if self.kind == "model" and (fixed := {*self.code.mutable} & {"batch_size", "optimizer"}):
             raise Refusal("code.mutable", f"'{fixed.pop()}' cannot change while a member trains")
@@ -131,7 +147,7 @@ class Preset(Section):
         ours = {
             "train.loss": self.train.loss,
             "train.eval_train": self.train.eval_train,
-            "method.score_on": getattr(self.method, "score_on", None) == "test",
+            "method.score_on": self.method.trains_on_valid,
         }
         for key, given in ours.items():
             if given and self.kind == "trainer":

@@ -6,6 +6,7 @@ Each value has a raw form in which its prior is flat: log10 for `loguniform`, th
 from __future__ import annotations
 
 import ast
+import difflib
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -135,6 +136,11 @@ def choices(options: Sequence[Any]) -> Prior:
 def is_prior(value: Any) -> bool:
     """Whether a value is meant as a prior, rightly spelled or not."""
     return isinstance(value, str) and re.match(r"\s*[A-Za-z_][\w.]*\s*\(", value) is not None
+
+
+def is_inner_prior(value: Any) -> bool:
+    """The same inside a table or a list, where text such as `Resize(224)` is at home: the name must be near ours."""
+    return is_prior(value) and bool(difflib.get_close_matches(value.partition("(")[0].strip(), _USAGE, cutoff=0.85))
 
 
 def unquote(value: Any) -> Any:

@@ -22,6 +22,13 @@ _SHAPES = {
 """Training rows under the default split, inputs and outputs."""
 
 
+def known_rows(preset: Preset) -> int | None:
+    """The training rows, where they are known without reading the data."""
+    data = preset.data
+    usual_split = data.valid is None and data.test is None and not preset.method.trains_on_valid
+    return _SHAPES[data.source][0] if data.source in _SHAPES and usual_split else None
+
+
 def mlp_bytes(params: Params, rows: int, inputs: int, outputs: int) -> tuple[int, int]:
     """The size of a built-in MLP's state, and the memory that it takes while it trains."""
     widths, slots = layer_widths(params, inputs, outputs), SLOTS.get(rule_name(with_defaults(params)), 2)

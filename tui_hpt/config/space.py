@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from random import Random
 from typing import Any
 
@@ -12,7 +12,8 @@ from pydantic import ValidationError
 from tui_hpt.config.base import Refusal, require_plain
 from tui_hpt.config.explain import explain
 from tui_hpt.config.hyperparameters import DEFAULTS, SWITCHES, Hyperparameters, Kind, Params, ignored_by, known_names
-from tui_hpt.config.priors import Prior, is_prior, parse_prior, unquote
+from tui_hpt.config.nesting import Place, items_within, leaves
+from tui_hpt.config.priors import Prior, is_inner_prior, is_prior, parse_prior, unquote
 from tui_hpt.errors import suggest
 
 _LISTED = 20_000
@@ -20,8 +21,21 @@ _LISTED = 20_000
 
 
 class Space:
-    def __init__(self, table: Mapping[str, Any], kind: Kind, where: str = "params") -> None:
+    """A table that holds a prior or a `mutable` name is opened: its values go by dotted names, such as `optim.lr`."""
+
+    def __init__(
+        self, table: Mapping[str, Any], kind: Kind, where: str = "params", mutable: Collection[str] = ()
+    ) -> None:
         self.kind = kind
+        self.places: dict[str, Place] = {}
+        """Where each dotted name lies in its opened table."""
+        for name, value in table.items():
+            inner = dict(leaves(value, (name,))) if isinstance(value, dict) else {}
+            if any(is_inner_prior(item) or ".".join(place) in mutable for place, item in inner.items()):
+                self.places |= {".".join(place): place for place in inner if len(place) > 1}
+        if twice := self.places.keys() & table.keys():
+            raise Refusal(f"{where}.{min(twice)}", "is given twice, in its table and as a quoted name")
+        self.table = table = self.flat(table)
         self.constants: Params = {}
         self.priors: dict[str, Prior] = {}
         self._known = known_names(kind)
@@ -31,8 +45,10 @@ class Space:
                 if kind == "mlp" and name not in self._known and ".py:" not in str(table.get("optimizer")):
                     alias = {"learning_rate": "lr", "wd": "weight_decay"}.get(name, name)
                     raise ValueError(f"unknown hyperparameter. {suggest(alias, self._known)}")
-                if is_prior(value):
+                if is_inner_prior(value) if name in self.places else is_prior(value):
                     self.priors[name] = self._checked_prior(name, parse_prior(value))
+                elif any(is_inner_prior(item) for item in items_within(value)):
+                    raise ValueError("a prior inside a list is not searched. Give it a name of its own, or a shape")
                 else:
                     self.constants[name] = self.checked(name, value)
             except ValueError as error:
@@ -41,9 +57,21 @@ class Space:
         if kind == "mlp" and "hidden" in table and table.keys() & {"width", "depth"}:
             raise Refusal(f"{where}.hidden", "give either hidden, or width and depth")
 
+    def flat(self, values: Mapping[str, Any]) -> Params:
+        """The values, with those inside the opened tables under their dotted names."""
+        opened = {place[0] for place in self.places.values()}
+        found: Params = {}
+        for name, value in values.items():
+            if name in opened and isinstance(value, dict):
+                found |= {".".join(place): item for place, item in leaves(value, (name,))}
+            else:
+                found[name] = value
+        return found
+
     def checked(self, name: str, value: Any) -> Any:
         """A constant, with the type that its name calls for."""
-        value = unquote(value)
+        if name not in self.places:  # Text inside a table reaches the user's code as it was written.
+            value = unquote(value)
         if name not in self._known:
             return require_plain(value)
         if isinstance(value, list) and name != "hidden":
@@ -138,7 +166,10 @@ class Space:
 
     def draw(self, rng: Random, fixed: Params | None = None) -> Params:
         values = {name: prior.sample(rng) for name, prior in self.priors.items()}
-        return self.complete(values | {name: self.typed(name, value) for name, value in (fixed or {}).items()})
+        return self.complete(values | self.all_typed(fixed or {}))
+
+    def all_typed(self, values: Mapping[str, Any]) -> Params:
+        return {name: self.typed(name, value) for name, value in self.flat(values).items()}
 
     def typed(self, name: str, value: Any) -> Any:
         """A value that is valid for its name and, if that is searched, inside its prior and of its prior's type."""

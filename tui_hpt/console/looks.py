@@ -4,7 +4,7 @@ import contextlib
 
 import msgspec
 
-from tui_hpt.files import home, write_atomically
+from tui_hpt.files import home, make_folder, write_atomically
 
 
 class Looks(msgspec.Struct):
@@ -20,5 +20,5 @@ class Looks(msgspec.Struct):
 
     def save(self) -> None:
         with contextlib.suppress(OSError):  # A read-only home still has a console.
-            home().mkdir(parents=True, exist_ok=True)
+            make_folder(home())
             write_atomically(home() / "console.json", msgspec.json.encode(self), durable=False)

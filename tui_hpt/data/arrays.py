@@ -10,6 +10,7 @@ from torch.utils.data import IterableDataset, Subset, TensorDataset
 
 from tui_hpt import usercode
 from tui_hpt.config.data import Data
+from tui_hpt.config.secrets import from_environment
 from tui_hpt.data import lazy
 from tui_hpt.data.splits import NAMES, Split, Splits, are_classes, random_rows
 from tui_hpt.data.streams import Streams
@@ -42,7 +43,7 @@ def from_npz(data: Data) -> Splits:
 def from_function(data: Data) -> Splits:
     function = usercode.load(str(data.source), "data.source")
     with Streams(torch.device("cpu"), data.seed), usercode.blamed():
-        made = function(**data.options)
+        made = function(**from_environment(data.options))
     if isinstance(made, dict):
         found = {_ALIASES.get(str(name), str(name)): part for name, part in made.items() if part is not None}
     elif isinstance(made, tuple | list) and not _is_pair(made) and len(made) <= len(NAMES):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tui_hpt.errors import InputError
-from tui_hpt.files import home, write_atomically
+from tui_hpt.files import home, make_folder, write_atomically
 from tui_hpt.text import size
 
 FILES = (
@@ -116,6 +116,6 @@ def _download(source: str, name: str, folder: Path, report: Callable[[str], None
             f"Cannot download {url}: {getattr(error, 'reason', error)}.\n"
             f"Put {', '.join(f'{name}.gz' for name in FILES)} in {folder}, or name their folder in data.path"
         ) from None
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     write_atomically(file, bytes(zipped))
     return file

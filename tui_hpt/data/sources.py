@@ -21,7 +21,7 @@ def load(preset: Preset, report: Callable[[str], None] = lambda doing: None) -> 
     except Refusal as refusal:
         raise InputError(f"{refusal.key}: {refusal}") from None
     splits.notes.insert(0, splits.describe(PurePath(str(data.source)).name))
-    if getattr(preset.method, "score_on", None) == "test":
+    if preset.method.trains_on_valid:
         _score_on_test(splits)
     if splits.lazy:
         if data.normalize not in (None, "none"):

@@ -1,11 +1,13 @@
 """A block is some members that train as one. A blueprint knows who can share a block, and builds it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import torch
 
+from tui_hpt import usercode
+from tui_hpt.config.preset import Preset
 from tui_hpt.data.streams import Streams
 from tui_hpt.engine.population import Member, State
 from tui_hpt.errors import InputError
@@ -41,6 +43,10 @@ class Block(ABC):
     @abstractmethod
     def retune(self) -> None:
         """The members' mutable hyperparameters have changed."""
+
+    def is_outdated(self) -> bool:
+        """Whether its members must be built anew before they go on."""
+        return False
 
     def rates(self) -> list[list[float]]:
         """Take a step, and give each member's effective learning rate in each layer."""
@@ -100,8 +106,15 @@ class OwnStreams:
             self.current.state = state["streams"] if state.get("owner") == self._member.id else {}
 
 
-def unread(names: Collection[str], key: str) -> list[str]:
-    return [f"params.{name}: {key} never reads it, so it could make no difference" for name in names]
+def among(names: Iterable[str], words: Collection[str], preset: Preset) -> set[str]:
+    """The names that are among the words. A dotted name goes by its table, which is what code reads."""
+    return {name for name in names if preset.places.get(name, (name,))[0] in words}
+
+
+def unread(names: Collection[str], key: str, preset: Preset) -> list[str]:
+    """Objections to names that no member has read. One that the code spells out may be read by members not drawn."""
+    unknown = {*names} - among(names, usercode.quoted_words(), preset) if names else ()
+    return [f"params.{name}: {key} never reads it, so it could make no difference" for name in unknown]
 
 
 def refuse(objections: Collection[str]) -> None:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from tui_hpt.data.streams import Streams
 from tui_hpt.engine.mlp_block import Layout, MlpBlock
 from tui_hpt.engine.module_block import untrained
 from tui_hpt.engine.population import Member, State
@@ -37,6 +38,8 @@ class Chain:
     order: Tensor
     """Where each of the built-in MLP's weights lies among the module's."""
     inverse: Tensor
+    holds: Callable[[], bool]
+    """Tries the module again, and says whether it still makes the same calls."""
 
 
 class _Unknown(BaseException):
@@ -73,22 +76,28 @@ class _Recorder(TorchFunctionMode):
 
 
 def recognise(module: nn.Module, x: Tensor, outputs: int) -> Chain | None:
-    """`x` is a few rows. The module has no hooks."""
-    try:
-        trained, scored = _links(module.train(), x), _links(module.eval(), torch.cat([x, x]))
-    except (_Unknown, Exception):  # An error of the module's shows when it trains.
+    """The plain MLP that a module without hooks amounts to on the minibatch `x`, if it is one."""
+    if not (calls := _calls(module, x)):
         return None
+    trained, scored = calls
     layers = [detail for kind, detail in scored if kind == "linear"]
     if not layers or len(layers[-1][0]) != outputs or untrained(module):
         return None
     activation = scored[1][0] if len(scored) > 1 else "relu"
+    if activation not in _ACTIVATIONS.values():
+        return None
     dropout = next((rate for kind, rate in trained if kind == "dropout"), 0.0)
 
     def is_chain(links: list[Link], rate: float) -> bool:
         between: list[Link] = [(activation, None), *[("dropout", rate)] * bool(rate)]
-        expected = [link for layer in layers for link in (("linear", tuple(map(id, layer))), *between)]
-        found = [(kind, tuple(map(id, detail)) if kind == "linear" else detail) for kind, detail in links]
-        return activation in _ACTIVATIONS.values() and rate < 1 and found == expected[: -len(between)]
+        expected = [link for layer in layers for link in (("linear", layer), *between)]
+        same = _identities(links) == _identities(expected[: -len(between)])
+        return rate < 1 and same
+
+    def holds() -> bool:
+        with Streams(x.device, 0), torch.inference_mode(False), torch.enable_grad():
+            again = _calls(module, x)
+        return again is not None and is_chain(again[0], dropout) and is_chain(again[1], 0)
 
     ours, theirs = [*(layer[0] for layer in layers), *(layer[1] for layer in layers)], list(module.parameters())
     each_once = sorted(map(id, ours)) == sorted(map(id, theirs))
@@ -99,7 +108,19 @@ def recognise(module: nn.Module, x: Tensor, outputs: int) -> Chain | None:
     starts = dict(zip(map(id, theirs), accumulate((one.numel() for one in theirs), initial=0), strict=False))
     order = torch.cat([torch.arange(one.numel()) + starts[id(one)] for one in ours])
     widths = [layers[0][0].shape[1], *(len(weights) for weights, _ in layers)]
-    return Chain(Layout(widths, activation, dropout), order, order.argsort())
+    return Chain(Layout(widths, activation, dropout), order, order.argsort(), holds)
+
+
+def _calls(module: nn.Module, x: Tensor) -> tuple[list[Link], list[Link]] | None:
+    """What it does in training and when scored, or None if that is more than a plain MLP does."""
+    try:
+        return _links(module.train(), x), _links(module.eval(), torch.cat([x[:4], x[:3]]))
+    except (_Unknown, Exception):  # An error of the module's shows when it trains.
+        return None
+
+
+def _identities(links: list[Link]) -> list[Link]:
+    return [(kind, tuple(map(id, detail)) if kind == "linear" else detail) for kind, detail in links]
 
 
 def _links(module: nn.Module, x: Tensor) -> list[Link]:
@@ -116,6 +137,9 @@ class ChainBlock(MlpBlock):
     def __init__(self, members: list[Member], task: Task, chain: Chain) -> None:
         super().__init__(members, task, chain.layout)
         self._chain = chain
+
+    def is_outdated(self) -> bool:
+        return not self._chain.holds()
 
     def state(self, index: int) -> State:
         return _reordered(super().state(index), self._chain.inverse) | {"fixed": {}, "extra": {}}

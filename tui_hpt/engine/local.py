@@ -249,6 +249,9 @@ class LocalPopulation(Population):
             self._dissolve(block)
 
     def _arrange(self) -> None:
+        for placed_block in dict.fromkeys(self._places[one][0] for one in self._targets if one in self._places):
+            if placed_block.is_outdated():
+                self._dissolve(placed_block)
         targets = {member: step for member, step in self._targets.items() if not self.members[member].error}
         groups = self._groups(targets, lambda one: (self._keys[one], self.members[one].step, targets[one]))
         standing = {_numbers(block.members): block for block in dict.fromkeys(b for b, _ in self._places.values())}

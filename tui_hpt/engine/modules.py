@@ -4,6 +4,7 @@ import inspect
 import random
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,9 @@ from tui_hpt.config.hyperparameters import (
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.data.streams import Streams
-from tui_hpt.engine import chains, mlp
+from tui_hpt.engine import chains, mlp, purity
 from tui_hpt.engine.batches import InMemory
-from tui_hpt.engine.block import Block, Blueprint, unread
+from tui_hpt.engine.block import Block, Blueprint, among, unread
 from tui_hpt.engine.module_block import LoneBlock, ModuleBlock, StackedBlock, trainable
 from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
@@ -86,12 +87,12 @@ class ModuleBlueprint(Blueprint):
                 taken = inspect.signature(usercode.load(optimizer, "params.optimizer")).parameters
                 used |= {*taken, *(("beta1", "beta2") if "betas" in taken else ())}
             given = {name for space in self._preset.method.spaces(self._preset) for name in space.names}
-            return unread(given - used, "code.model")
+            return unread(given - among(given, used, self._preset), "code.model", self._preset)
         return []
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
         chain = self._shape(members[0]).chain
-        if not chain or not self._is_flat(members[0]):
+        if not chain or not self._is_flat(members[0]) or not chain.holds():
             return self._module_block(members, states)
         block = chains.ChainBlock(members, self._task, chain)
         for index, (member, state) in enumerate(zip(members, states, strict=True)):
@@ -101,8 +102,13 @@ class ModuleBlueprint(Blueprint):
     def _module_block(self, members: list[Member], states: Sequence[State | None]) -> ModuleBlock:
         modules = [self._module(member) for member in members]
         with usercode.blamed():
-            kind = StackedBlock if self._is_flat(members[0]) else LoneBlock
-            block = kind(members, modules, self._task)
+            block: ModuleBlock
+            if not self._is_flat(members[0]):
+                block = LoneBlock(members, modules, self._task)
+            elif self._shape(members[0]).chain:  # It was a plain MLP once, and nobody knows if `vmap` can run it now.
+                block = StackedBlock(members, modules, self._task, mapped_from=len(members) + 1)
+            else:
+                block = StackedBlock(members, modules, self._task)
             for index, state in enumerate(states):
                 if state:
                     block.load(index, state)
@@ -122,14 +128,14 @@ class ModuleBlueprint(Blueprint):
 
     def _structure(self, params: Params) -> str:
         """The values that a module is built from. It may read one of the optimizer's names for a use of its own."""
-        apart = self._ours - self._read
+        apart = self._ours - self._read - {"batch_size"}
         return identity({name: value for name, value in params.items() if name not in apart})
 
     def _module(self, member: Member) -> nn.Module:
         if not self._build:
             return mlp.as_module(member, self._task).to(self._task.device)
         with Streams(self._task.device, member.seed), usercode.blamed(member.id):
-            params = usercode.Watched(member.params, self._read)
+            params = usercode.Watched(self._preset.for_code(member.params), self._read)
             module = self._build(params, self._context()) if _takes_two(self._build) else self._build(params)
             if not isinstance(module, nn.Module):
                 raise TypeError(f"build should return an nn.Module, not {type(module).__name__}")
@@ -177,11 +183,18 @@ class ModuleBlueprint(Blueprint):
             before = _private_state(module)
             with torch.no_grad():
                 module(sample.x)  # It may read hyperparameters only now.
+                effects = purity.has_effects(partial(module, self._sample().x))
             # One module, or none, can stand in for all.
             plain = flat and before == _private_state(module) and not _is_hooked(module)
-            chain = chains.recognise(module, sample.x, self._task.ends[1]) if plain and self._chains else None
+            chain = None
+            if plain and self._chains and not effects:
+                chain = chains.recognise(module, self._minibatch(member), self._task.ends[1])
             stacks = bool(chain) or (plain and pays and self._maps(member, sample))
         return _Shape(count, size, flat, stacks, chain)
+
+    def _minibatch(self, member: Member) -> torch.Tensor:
+        """As many rows as the member trains on at a time, since `forward` may ask for their number."""
+        return next(self._task.feed.chunks("train", batch_rows(member.params, self._task.rows))).x
 
     def _maps(self, member: Member, sample: Any) -> bool:
         """Whether `vmap` can run it. One module stands in for all, so it must hold nothing but weights and buffers."""

@@ -12,9 +12,10 @@ from tui_hpt.config.data import TrainerData
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.loading import flatten
 from tui_hpt.config.preset import Preset
+from tui_hpt.config.secrets import from_environment
 from tui_hpt.config.space import identity
 from tui_hpt.engine import storage
-from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, unread
+from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, among, unread
 from tui_hpt.engine.population import Member, State
 from tui_hpt.errors import InputError
 
@@ -33,14 +34,12 @@ class TrainerBlock(Block):
         self._streams = OwnStreams(member, blueprint.device)
         self._loss: float | None = None
         with self._streams.current, usercode.blamed():
-            self._trainer = blueprint.trainer(
-                usercode.Watched(member.params, blueprint.read), blueprint.context(member)
-            )
+            self._trainer = blueprint.trainer(blueprint.watched(member, blueprint.read), blueprint.context(member))
 
     def train(self, steps: int, deadline: float) -> int:
         """A whole interval in one call, since splitting it by the clock could change the result."""
         with self._streams.current, usercode.blamed():
-            loss = self._trainer.train(steps, usercode.Watched(self.members[0].params, self._blueprint.applied))
+            loss = self._trainer.train(steps, self._blueprint.watched(self.members[0], self._blueprint.applied))
             if loss is not None:
                 self._loss = (self._loss or 0) + steps * _number(loss, "train() should return its mean loss, or None")
         return steps
@@ -109,12 +108,15 @@ class TrainerBlueprint(Blueprint):
         self._size: int | None = None
         self._first: TrainerBlock | None = None
 
+    def watched(self, member: Member, read: set[str]) -> usercode.Watched:
+        return usercode.Watched(self._preset.for_code(member.params), read)
+
     def context(self, member: Member) -> dict[str, Any]:
         workdir = self._folder / "work" / f"member-{member.id}"
         workdir.mkdir(parents=True, exist_ok=True)
         data = self._preset.data
         seeds = {"seed": member.seed, "data_seed": member.data_seed}
-        table = data.table() if isinstance(data, TrainerData) else {}
+        table = from_environment(data.table()) if isinstance(data, TrainerData) else {}
         return seeds | {
             "device": str(self.device),
             "total_steps": self._horizon(member.params),
@@ -144,11 +146,12 @@ class TrainerBlueprint(Blueprint):
         return self._size
 
     def objections_once_trained(self) -> list[str]:
-        varied = set(self._preset.varied)
-        return unread(varied - self.read - self.applied, "code.trainer") or [
+        preset, varied = self._preset, set(self._preset.varied)
+        read, applied = among(varied, self.read, preset), among(varied, self.applied, preset)
+        return unread(varied - read - applied, "code.trainer", preset) or [
             f"code.mutable: train() never reads '{name}' from its params, so new values would be reported "
             "and never used. Apply it on each call"
-            for name in (varied & self._preset.mutable - self.applied if self._preset.method.retunes else ())
+            for name in (read & preset.mutable - applied if preset.method.retunes else ())
         ]
 
     def build(self, members: list[Member], states: Sequence[State | None]) -> Block:

@@ -149,7 +149,7 @@ os.register_at_fork(after_in_child=_drop_locks)
 def _lock(run: Run) -> int:
     run.require_owner()
     try:
-        descriptor = os.open(run.folder / "lock", os.O_RDWR | os.O_CREAT, 0o644)
+        descriptor = os.open(run.folder / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
     except OSError as error:
         raise unwritable(error) from None
     for _ in range(50):  # Whoever asks for the status holds the lock for an instant.

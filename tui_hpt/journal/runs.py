@@ -12,7 +12,7 @@ from pathlib import Path
 from tui_hpt.config.loading import to_toml
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, Problem, suggest
-from tui_hpt.files import home, write_atomically
+from tui_hpt.files import home, make_folder, write_atomically
 from tui_hpt.journal.events import FORMAT, Created, Origin
 from tui_hpt.journal.log import Reader, encode, read_created
 
@@ -49,7 +49,20 @@ class Run:
         return self.id if self.folder.parent == runs_folder() else str(self.folder)
 
     def read(self) -> Reader:
-        return Reader(self.journal)
+        from tui_hpt.journal import claim, weights  # Both are built on this module.
+
+        live, reader = claim.is_live(self), Reader(self.journal)
+        if not live:
+            weights.settle_winner(self, reader.view)
+        return reader
+
+    def refuse_links(self) -> None:
+        """A folder from someone else must not lead us to read or write other files. Workdirs may hold links."""
+        for folder, inner, files in os.walk(self.folder):
+            for path in (Path(folder, name) for name in (*inner, *files)):
+                if path.is_symlink():
+                    raise InputError(f"{path} is a symbolic link, and a run holds none. Put the file itself there")
+            inner[:] = [name for name in inner if name != "work" and not name.startswith("workdir")]
 
     def require_owner(self) -> None:
         if self.folder.stat().st_uid != os.getuid():
@@ -73,7 +86,8 @@ def create(preset: Preset, title: str, name: str | None = None, origin: Origin |
     except UnicodeEncodeError:
         raise InputError("The run's name, its preset or a path in it is not valid UTF-8") from None
     try:
-        run.folder.mkdir(parents=True, mode=0o755)
+        make_folder(runs_folder())
+        run.folder.mkdir(mode=0o755)
     except FileExistsError as error:
         if run.folder.is_dir():  # Another run drew the same id in the same second.
             return create(preset, title, name, origin)

@@ -14,7 +14,7 @@ def adjustable(view: RunView, member: Member) -> list[str]:
     return [
         name
         for name in view.params(member)
-        if name in preset.mutable and name in (preset.space.priors or preset.params)
+        if name in preset.mutable and name in (preset.space.priors or preset.space.table)
     ]
 
 
@@ -35,7 +35,7 @@ def check(view: RunView, act: Steer) -> Preset | None:
     if act.action == "retune":
         for name, value in act.params.items():
             if name not in (names := adjustable(view, member)):
-                why = ", since it is not in code.mutable" * (preset.kind != "mlp" and name in preset.params)
+                why = ", since it is not in code.mutable" * (preset.kind != "mlp" and name in preset.space.table)
                 raise InputError(f"'{name}' cannot be steered{why}. {suggest(name, names)}".strip())
             try:
                 preset.space.typed(name, value)

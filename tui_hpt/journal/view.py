@@ -6,6 +6,7 @@ import math
 from array import array
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -62,6 +63,8 @@ class RunView:
         self.best: ev.Best | None = None
         self.best_params: ev.Params = {}
         self.best_row = -1
+        self._bests: list[tuple[ev.Best, int]] = []
+        """Each that has been the best, with its row."""
         self.step = self.member_steps = 0
         self.seconds = 0.0
         self.damaged_lines = 0
@@ -71,6 +74,10 @@ class RunView:
     @cached_property
     def preset(self) -> Preset:
         return build(self.stored_preset, "the run's preset")
+
+    def set_preset(self, stored: dict[str, Any]) -> None:
+        self.stored_preset = stored
+        self.__dict__.pop("preset", None)
 
     @property
     def metric(self) -> str:
@@ -113,6 +120,22 @@ class RunView:
         if maximize is None:
             maximize = self.maximize if metric == self.metric else metric in MAXIMIZED
         self.started = replace(self.started, metric=metric, maximize=maximize)
+
+    @property
+    def unsaved_best(self) -> ev.Best | None:
+        """What scored better than `best`, but was lost with the run's process before its weights were saved."""
+        return self._bests[-1][0] if self._bests and self._bests[-1][0] is not self.best else None
+
+    def fall_back_to(self, member: int, step: int) -> None:
+        """Take an earlier best for the winner, if this member was one at this step."""
+        for event, row in self._bests:
+            if (event.member, event.step) == (member, step) and event is not self.best:
+                self._crown(event, row)
+                self.version += 1
+
+    def _crown(self, event: ev.Best, row: int) -> None:
+        self.best, self.best_row = event, row
+        self.best_params = self.configs[int(self.history["config"][row])]
 
     def params(self, member: Member) -> ev.Params:
         return self.configs[member.config]
@@ -158,7 +181,8 @@ class RunView:
                 member = self.members[event.member]
                 if member.row < 0:
                     raise ValueError("the best member has no scores")
-                self.best, self.best_params, self.best_row = event, self.params(member), member.row
+                self._bests.append((event, member.row))
+                self._crown(event, member.row)
             case ev.Rung():
                 self.rungs.append(event)
             case ev.Rates():
@@ -171,6 +195,8 @@ class RunView:
                 self.paused = event.paused
             case ev.Started():
                 self.started, self.ended, self.paused = event, None, False
+                if self._bests:
+                    self._crown(*self._bests[-1])
             case ev.Steer():
                 self.to_repeat = self.to_repeat[1:]  # No new act is taken until all of these are done.
                 if event.action.endswith("protect") and event.member is not None:
@@ -178,8 +204,7 @@ class RunView:
                 if event.action not in ("retune", "replace", "drop"):  # Those show as the decisions that follow.
                     self.happenings.append(event)
             case ev.Rewind() | ev.Amend():
-                self.stored_preset = event.preset
-                self.__dict__.pop("preset", None)
+                self.set_preset(event.preset)
                 if isinstance(event, ev.Rewind):
                     self.ended, self.paused, self.to_repeat = None, False, event.to_repeat
             case ev.Ended():

@@ -11,13 +11,13 @@ from typing import Any, ClassVar, Protocol
 
 import msgspec
 
+from tui_hpt.config.base import DEFAULT_STEPS, MAX_STEPS
 from tui_hpt.config.clock import Clock
+from tui_hpt.config.data import LOSS_NAMES
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import events as ev
-
-DEFAULT_STEPS = 2000
 
 
 class Scored(Protocol):
@@ -63,6 +63,8 @@ class Member(msgspec.Struct):
     """The merit that `patience` waits to see beaten, and when that came."""
     protected: bool = False
     window: list[float] = []
+    loss: float = 0.0
+    """Its last validation loss, which breaks ties."""
 
 
 class State(msgspec.Struct):
@@ -86,12 +88,10 @@ class Method:
     def __init__(self, setting: Setting, state: Any = None) -> None:
         self.setting, self.preset, self.clock = setting, setting.preset, setting.clock
         self.state = msgspec.convert(state, State) if state else State()
-        train = self.preset.train
-        self.interval = self.clock.ticks(
-            train.interval if train.eval_every or not self.preset.counts_epochs else "1 epoch"
-        )
+        self.interval = self.preset.method.interval(self.preset, self.clock.ticks, MAX_STEPS)
         self.set_budget(self.preset)
         self.state.horizon = self.state.horizon or self.budget
+        self.interval = self.preset.method.interval(self.preset, self.clock.ticks, self.state.horizon)
         self._targets: dict[int, int] = {}
 
     @staticmethod
@@ -124,7 +124,7 @@ class Method:
 
     def standing(self, member: Member) -> list[float] | None:
         """What the best weights are chosen by, higher being better; None if they cannot be this member's."""
-        return [self.merit(member)]
+        return [self.merit(member), -member.loss]
 
     def on_divergence(self, member: Member, reason: str) -> list[ev.Decision]:
         return [self.drop(member, reason)]
@@ -142,6 +142,7 @@ class Method:
             score = scores[member.id]
             member.at = self._targets[member.id]
             member.score = self.value(score)
+            member.loss = next((score.valid[name] for name in LOSS_NAMES if name in score.valid), 0.0)
             losses = (score.train.get("loss", 0), score.valid.get("loss", 0))
             if not all(map(math.isfinite, (member.score, *losses))):
                 member.score = math.nan
@@ -243,7 +244,7 @@ class Method:
         return member.score if self.setting.maximize else -member.score
 
     def ranked(self, members: Iterable[Member]) -> list[Member]:
-        return sorted(members, key=lambda member: (-self.merit(member), member.id))
+        return sorted(members, key=lambda member: (-self.merit(member), member.loss, member.id))
 
     def done(self, member: Member) -> bool:
         return member.at >= self.budget or 0 < self.patience < member.at - member.peak_at

@@ -19,6 +19,9 @@ class Compare(Method):
             for repeat in range(config.seeds)
         ]
 
+    def standing(self, member: Member) -> None:
+        """The winner comes from the best cell, and not from the best score."""
+
     def rivals(self, scored: list[Member]) -> list[list[Member]]:
         return [[member] for member in scored]
 

@@ -59,8 +59,8 @@ class Halving(RandomSearch):
         """The latest rung first: an early loser's score never beats a finalist's."""
         ends = [end for end, _ in self.brackets[member.group]]
         if member.at > ends[-1]:
-            return [ends[-1], self.merit(member)]
-        return [member.at, self.merit(member)]
+            return [ends[-1], self.merit(member), -member.loss]
+        return [member.at, self.merit(member), -member.loss]
 
     def remaining(self) -> int:
         total = 0.0

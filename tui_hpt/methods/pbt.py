@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from random import Random
 from typing import Any
 
@@ -22,6 +23,10 @@ class Pbt(RandomSearch):
     def config(self) -> PbtConfig:
         assert isinstance(self.preset.method, PbtConfig)
         return self.preset.method
+
+    @cached_property
+    def rule(self) -> tuple[str, int]:
+        return self.config.rule(math.ceil(self.state.horizon / self.interval))
 
     def plan(self) -> Plan | None:
         members = self.alive()
@@ -50,7 +55,7 @@ class Pbt(RandomSearch):
             if math.isnan(member.score):
                 member.window = []
             elif member.at % self.interval == 0:
-                member.window = [*member.window, member.score][-self.config.window :]
+                member.window = [*member.window, member.score][-self.rule[1] :]
         return decisions
 
     def rivals(self, scored: list[Member]) -> list[list[Member]]:
@@ -70,9 +75,7 @@ class Pbt(RandomSearch):
         ]
         if len(sound) > 1:
             rule = {"welch": self._welch, "truncation": self._truncation, "tournament": self._tournament}
-            matches += (
-                match for match in rule[self.config.exploit](sound, len(members), rng) if not match[0].protected
-            )
+            matches += (match for match in rule[self.rule[0]](sound, len(members), rng) if not match[0].protected)
         matches.sort(key=lambda match: match[0].id)
         copies = [(match, self._explore(match[1].params, rng)) for match in matches]
         events = [self.replacement(*match, params) for match, params in copies]
@@ -91,7 +94,7 @@ class Pbt(RandomSearch):
     def _welch(self, sound: list[Member], total: int, rng: Random) -> Iterator[Match]:
         for member, donor in self._pairs(sound, rng):
             own, theirs = member.window, donor.window
-            if len(own) == len(theirs) == self.config.window:
+            if len(own) == len(theirs) == self.rule[1]:
                 test = welch(theirs, own) if self.setting.maximize else welch(own, theirs)
                 if 1 - test.p > self.config.confidence:
                     means = {"member_score": mean(own), "donor_score": mean(theirs)}
@@ -106,7 +109,7 @@ class Pbt(RandomSearch):
 
     def _tournament(self, sound: list[Member], total: int, rng: Random) -> Iterator[Match]:
         for member, donor in self._pairs(sound, rng):
-            if self.merit(donor) > self.merit(member):
+            if (self.merit(donor), -donor.loss) > (self.merit(member), -member.loss):
                 yield member, donor, "tournament", {}
 
     def _explore(self, params: Params, rng: Random) -> Params:

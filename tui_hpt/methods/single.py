@@ -16,7 +16,7 @@ class Single(Method):
             return None
         changes = sorted(((self.clock.ticks(one.at), one.params) for one in config.changes), key=lambda pair: pair[0])
         decisions: list[Decision] = [
-            self.retune([member], {name: self.preset.space.typed(name, values[name]) for name in values}, "preset")
+            self.retune([member], self.preset.space.all_typed(values), "preset")
             for at, values in changes
             if self.state.settled < at <= member.at
         ]

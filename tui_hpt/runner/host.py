@@ -58,6 +58,7 @@ class Host:
 
     def resume(self, run: Run, assignments: Iterable[str] = (), *, detach: bool = False, force: bool = False) -> Job:
         preset = amend(run.read().view.preset, assignments)
+        run.refuse_links()
         claim = Claim(run)
         commands.take(run)  # Those were meant for a process that is gone.
         return self.submit(Job(claim, preset, force), detach=detach)

@@ -9,6 +9,8 @@ from concurrent.futures import InvalidStateError
 
 from msgspec.structs import replace
 
+from tui_hpt.analysis import comparison
+from tui_hpt.config.secrets import environment_values, hidden
 from tui_hpt.engine.population import Snapshot
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
@@ -39,6 +41,7 @@ class Runner:
         self._origin = start.parts.began - start.seconds
         self._checkpointed, self._checkpoint_cost = time.monotonic(), 0.0
         self._polled = 0.0
+        self._secrets = environment_values(job.preset.stored())
         self._steering_waits = False
         self._pace, self._probes = Pace(), Probes(start.parts)
         self._slow_start = threading.Timer(SLOW_START, self._announce)
@@ -108,13 +111,18 @@ class Runner:
         scores = self._population.evaluate(valid=ranks, train=ranks and self._job.preset.train.eval_train)
         each = scores.values()
         train, valid = _columns([score.train for score in each]), _columns([score.valid for score in each])
-        errors = {member: score.error for member, score in scores.items() if score.error}
+        errors = {member: hidden(score.error, self._secrets) for member, score in scores.items() if score.error}
         steps = [score.step for score in each]
         decided = method.observe(scores)
         self._record.append([ev.Scores(list(scores), steps, train, valid, self._seconds, self._member_steps, errors)])
         if method.probes:
             self._record.append(self._probes.take(self._record.view))
         self._carry_out(decided)
+        if method.probes and (winner := comparison.winner(view := self._record.view)) is not None:
+            row = view.members[winner].row
+            if row != view.best_row:
+                scores_then = {name[6:]: float(view.history[name][row]) for name in view.history.names("valid_")}
+                self._carry_out([ev.Best(int(view.history["step"][row]), winner, dict(scores_then))])
 
     def _carry_out(self, decided: Sequence[ev.Decision]) -> None:
         if decided:

@@ -7,6 +7,9 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tui_hpt.config.base import Refusal
+from tui_hpt.config.clock import Clock
+from tui_hpt.config.preset import Preset
 from tui_hpt.engine.population import Snapshot
 from tui_hpt.errors import InputError
 from tui_hpt.journal import events as ev
@@ -44,6 +47,8 @@ def prepare(
         if task and task.splits.fingerprint:
             hashes["the data"] = task.splits.fingerprint
             notes += _changes(job, record, hashes, ["the data"])
+        if not record.resumed:
+            _check_budget(job.preset, method.clock)
         added = [] if saved else method.begin()
         apply(added, parts)
         if folder and saved:
@@ -75,6 +80,13 @@ def prepare(
         parts.close()
         raise
     return Start(parts, best, saved.seconds if saved else 0.0, saved.member_steps if saved else 0)
+
+
+def _check_budget(preset: Preset, clock: Clock) -> None:
+    try:
+        preset.method.check_budget(preset, clock.ticks)
+    except Refusal as refusal:
+        raise InputError(f"{refusal.key}: {refusal}") from None
 
 
 def _changes(job: Job, record: Record, now: dict[str, str], names: list[str]) -> list[str]:

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import math
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,8 +11,10 @@ from typing import Any, TextIO
 import numpy as np
 
 from tui_hpt.config.loading import to_toml
+from tui_hpt.config.secrets import Redaction
 from tui_hpt.errors import InputError
-from tui_hpt.journal import log
+from tui_hpt.journal import log, sharing, weights
+from tui_hpt.journal.claim import is_live
 from tui_hpt.journal.events import Decision
 from tui_hpt.journal.runs import Run, runs_folder
 from tui_hpt.journal.view import RunView
@@ -35,36 +36,35 @@ def default_path(run: Run, product: str) -> Path:
     return Path(f"{run.id}-{product}{PRODUCTS[product]}")
 
 
-def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = None) -> Path | None:
-    """Write a product to `out`. Without one, it goes to the current folder or, if it is plain text, to `stdout`."""
-    view = run.read().view
-    texts: dict[str, Callable[[TextIO], object]] = {
-        "history": lambda file: history(view, file),
-        "events": lambda file: events(run, file),
-        "preset": lambda file: file.write(to_toml(replay.best_preset(view))),
-        "report": lambda file: file.write(report.page(run, view)),
+def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = None) -> str | None:
+    """Write a product to `out`. Without one, it goes to the current folder or, if it is plain text, to `stdout`.
+
+    Returns a sentence on what was written where, unless that was `stdout`. No product holds the preset's credentials.
+    """
+    live, view = is_live(run), run.read().view
+    texts: dict[str, Callable[[RunView, TextIO], object]] = {
+        "history": history,
+        "events": lambda view, file: events(run, file),
+        "preset": lambda view, file: file.write(to_toml(replay.best_preset(view))),
+        "report": lambda view, file: file.write(report.page(run, view)),
     }
     if stdout and not out and product in texts and product != "report":
-        texts[product](stdout)
+        texts[product](sharing.redact(view), stdout)
         return None
     path = default_path(run, product)
     path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
     _refuse_loss(path, run, view)
-    if product == "model" and not run.best_weights.exists():
-        raise InputError(
-            "The run has saved no best weights. They are written with each checkpoint; a range test has none"
-        )
     try:
+        if product == "model":
+            return f"Wrote {path}: the weights of {weights.export(run, view, path, live=live)}"
         if product in texts:
-            texts[product](buffer := io.StringIO())
+            texts[product](sharing.redact(view), buffer := io.StringIO())
             path.write_text(buffer.getvalue(), "utf-8")
-        elif product == "model":
-            shutil.copyfile(run.best_weights, path)
         else:
             tensorboard(view, path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}") from None
-    return path
+    return f"Wrote {path}"
 
 
 def _refuse_loss(path: Path, run: Run, view: RunView) -> None:
@@ -97,7 +97,10 @@ def _cell(value: Any) -> Any:
 
 
 def events(run: Run, out: TextIO) -> None:
-    out.writelines(log.encode([event]).decode() for event in log.events(run.journal) if isinstance(event, Decision))
+    redaction = Redaction(log.read_created(run.journal)[0].preset)
+    for event in log.events(run.journal):
+        if isinstance(event, Decision):
+            out.write(log.encode([sharing.redact_event(event, redaction)]).decode())
 
 
 def tensorboard(view: RunView, folder: Path) -> None:

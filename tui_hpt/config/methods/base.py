@@ -31,8 +31,20 @@ class MethodConfig(Section):
     """It scores members on validation."""
     name: str
 
+    @property
+    def trains_on_valid(self) -> bool:
+        """The validation rows join the training split, and the test split takes their place."""
+        return False
+
     def check(self, preset: Preset) -> None:
         """Refuse what cannot work with the rest of the preset."""
+
+    def check_budget(self, preset: Preset, ticks: Ticks) -> None:
+        """Refuse to start a run whose budget is too short for the method to act."""
+
+    def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
+        """The ticks between evaluations in a run that starts with this budget."""
+        return ticks(preset.train.interval if preset.train.eval_every or not preset.counts_epochs else "1 epoch")
 
     def spaces(self, preset: Preset) -> list[Space]:
         """Every space that members come from."""
@@ -68,7 +80,7 @@ class Search(MethodConfig):
         if len(self.start) > self.population:
             raise Refusal("method.start", f"lists more members than the population's {self.population}")
         for index, values in enumerate(self.start):
-            for name, value in values.items():
+            for name, value in space.flat(values).items():
                 key = f"method.start.{index}.{name}"
                 if name not in space.priors:
                     raise Refusal(key, f"has no prior under [params]. {suggest(name, space.priors)}")

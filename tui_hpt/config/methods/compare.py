@@ -35,6 +35,10 @@ class CompareConfig(MethodConfig):
     score_on: Literal["valid", "test"] = "valid"
     """`test` trains on the validation rows too and reports test scores. Only for reproducing a paper."""
 
+    @property
+    def trains_on_valid(self) -> bool:
+        return self.score_on == "test"
+
     def spaces(self, preset: Preset) -> list[Space]:
         spaces = []
         for index, variant in enumerate(self.variants):
@@ -42,14 +46,15 @@ class CompareConfig(MethodConfig):
             if variant.params.keys() & {"hidden", "width", "depth"} and preset.kind == "mlp":
                 other_form = ("width", "depth") if "hidden" in variant.params else ("hidden",)
                 shared = {name: value for name, value in shared.items() if name not in other_form}
-            spaces.append(Space(shared | variant.params, preset.kind, f"method.variants.{index}.params"))
+            where = f"method.variants.{index}.params"
+            spaces.append(Space(shared | variant.params, preset.kind, where, preset.code.mutable))
         return spaces or [preset.space]
 
     def check(self, preset: Preset) -> None:
         spaces = self.spaces(preset)
         labels = [variant.label for variant in self.variants]
         for index, space in enumerate(spaces):
-            own = self.variants[index].params if self.variants else {}
+            own = space.flat(self.variants[index].params) if self.variants else {}
             where = f"method.variants.{index}"
             if self.variants and labels[index] in labels[:index]:
                 raise Refusal(f"{where}.label", "is used twice")

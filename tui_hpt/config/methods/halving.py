@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from tui_hpt.config.base import Length, Refusal
-from tui_hpt.config.methods.base import PATIENCE, Search, refuse_patience
+from tui_hpt.config.methods.base import PATIENCE, Search, Ticks, refuse_patience
 
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
@@ -31,6 +31,10 @@ class HalvingConfig(Search):
             raise Refusal("method.population", "halving needs at least 2 members")
         super().check(preset)
         refuse_patience(preset, "halving stops members by rank")
+
+    def check_budget(self, preset: Preset, ticks: Ticks) -> None:
+        if preset.train.budget and ticks(preset.train.budget) < ticks(self.rung or preset.train.interval):
+            raise Refusal("method.rung", "the first rung is longer than the budget, so no member would be stopped")
 
     @classmethod
     def unused(cls, table: Mapping[str, Any]) -> Collection[str]:

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from tui_hpt.config.base import Refusal
-from tui_hpt.config.methods.base import Search
+from tui_hpt.config.base import DEFAULT_STEPS, Refusal
+from tui_hpt.config.methods.base import Search, Ticks
+from tui_hpt.config.nesting import leaves
 from tui_hpt.errors import suggest
 
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
+
+
+USUAL_WINDOW = 10
+SHORTEST_WINDOW = 3
+"""With fewer scores, Welch's test would let even a hundredfold gap pass as chance."""
+
+
+def _dotted(table: Any) -> Any:
+    return {".".join(place): value for place, value in leaves(table)} if isinstance(table, dict) else table
 
 
 class PbtConfig(Search):
@@ -26,13 +37,13 @@ class PbtConfig(Search):
     """Who is replaced, and by whom."""
     confidence: float = Field(0.95, ge=0.5, lt=1)
     """Welch: how sure the test must be that the donor is better."""
-    window: int = Field(10, ge=2, le=10_000)
-    """Welch: how many recent scores are compared."""
+    window: int | None = Field(None, ge=2, le=10_000)
+    """Welch: how many recent scores are compared. By default 10, or half of the evaluations if that is fewer."""
     fraction: float = Field(0.2, gt=0, le=0.5)
     """Truncation: the worst share copies from the best share, at least one member each."""
     explore: Literal["noise", "multiply", "resample"] = "noise"
     """How a copy's values change: normal noise, one of `factors`, or a fresh draw from the prior."""
-    noise: dict[str, Annotated[float, Field(ge=0)]] = {}
+    noise: Annotated[dict[str, Annotated[float, Field(ge=0)]], BeforeValidator(_dotted)] = {}
     """Deviation of the noise in raw units (log10 for `loguniform`), such as `{ lr = 0.5 }`."""
     noise_share: float = Field(0.1, ge=0)
     """Deviation for names not in `noise`, as a share of the prior's width."""
@@ -53,6 +64,26 @@ class PbtConfig(Search):
             if name not in perturbed:
                 reason = "cannot change while a member trains" if name in preset.space.priors else "has no prior"
                 raise Refusal(f"method.noise.{name}", f"{reason}. {suggest(name, perturbed)}")
+
+    def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
+        usual = super().interval(preset, ticks, budget)
+        return usual if preset.train.eval_every or usual < budget else max(1, budget // USUAL_WINDOW)
+
+    def rule(self, evaluations: int) -> tuple[str, int]:
+        """Who is replaced in a run of this many evaluations, and the window for Welch's test."""
+        window = self.window or min(USUAL_WINDOW, evaluations // 2)
+        too_short = self.exploit == "welch" and not self.window and window < SHORTEST_WINDOW
+        return "truncation" if too_short else self.exploit, window
+
+    def check_budget(self, preset: Preset, ticks: Ticks) -> None:
+        budget = ticks(preset.train.budget or DEFAULT_STEPS)
+        evaluations = math.ceil(budget / self.interval(preset, ticks, budget))
+        cure = "Raise the budget, or lower train.eval_every"
+        if evaluations < 2:
+            raise Refusal("train.eval_every", f"members are scored only at the end, so none would be replaced. {cure}")
+        if self.exploit == "welch" and self.window and self.window >= evaluations:
+            reason = f"is {self.window}, but the run has {evaluations} evaluations, so no member would be replaced"
+            raise Refusal("method.window", f"{reason}. {cure}, or remove this setting")
 
     @classmethod
     def unused(cls, table: Mapping[str, Any]) -> Collection[str]:

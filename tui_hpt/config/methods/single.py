@@ -34,8 +34,9 @@ class TrainConfig(MethodConfig):
         refuse_priors(preset, "train runs one configuration. Give it a value, or use a searching method")
         for index, change in enumerate(self.changes):
             where = f"method.changes.{index}.params"
-            changed = Space(preset.params | change.params, preset.kind, where)
-            for name in change.params:
+            values = preset.space.flat(change.params)
+            changed = Space(preset.nest(preset.space.table | values), preset.kind, where, preset.code.mutable)
+            for name in values:
                 if name not in preset.mutable or name in changed.priors or changed.idle(name):
                     raise Refusal(f"{where}.{name}", "should be a constant that can change while a member trains")
 
@@ -43,4 +44,4 @@ class TrainConfig(MethodConfig):
         return {f"changes.{index}.at": change.at for index, change in enumerate(self.changes)}
 
     def varied(self, preset: Preset) -> list[str]:
-        return list(dict.fromkeys(name for change in self.changes for name in change.params))
+        return list(dict.fromkeys(name for change in self.changes for name in preset.space.flat(change.params)))

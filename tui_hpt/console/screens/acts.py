@@ -161,7 +161,7 @@ class RunActs(Page):
         try:
             if product == "report":
                 shell.tell("Writing the report, once its forests have grown")
-            shell.tell(f"Wrote {(exports.export(run, product, path) or path).absolute()}")
+            shell.tell(str(exports.export(run, product, path.absolute())))
         except (Problem, OSError) as problem:
             words = str(problem)
             shell.call_later(lambda: shell.push_screen(Tell("That did not work", [words], "bad")))

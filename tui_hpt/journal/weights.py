@@ -1,0 +1,93 @@
+"""A run's best weights on disk: whose they are, and handing them out."""
+
+import os
+import pickle
+import shutil
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from tui_hpt.config.secrets import Redaction
+from tui_hpt.errors import InputError
+from tui_hpt.journal.runs import Run
+from tui_hpt.journal.view import RunView
+
+
+class _Anything:
+    """Stands in for tensors and all else that a pickle names, so that reading one needs no torch and runs no code."""
+
+    def __init__(self, *_: Any) -> None:
+        pass
+
+    def __setitem__(self, *_: Any) -> None:
+        pass
+
+    __setstate__ = __setitem__
+
+
+class _PlainDataOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return _Anything
+
+    def persistent_load(self, storage: Any) -> None:
+        return None
+
+
+def label(path: Path, *, verify: bool = False) -> dict[str, Any] | None:
+    """The `member`, `step` and `params` of a file of weights, or None if it is missing or damaged."""
+    if path.is_symlink() or not path.is_file():
+        return None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            [index] = [name for name in archive.namelist() if name.endswith("/data.pkl")]
+            with archive.open(index) as file:
+                saved = _PlainDataOnly(file).load()
+            if verify and archive.testzip():
+                return None
+        return {key: saved[key] for key in ("member", "step", "params")}
+    except Exception:  # Damage to the zip's own records shows as almost any error.
+        return None
+
+
+def are_saved(run: Run, view: RunView) -> bool:
+    """Whether the winner's weights are on disk and whole, if there is a winner."""
+    saved = label(run.best_weights, verify=True)
+    return not view.best or (saved is not None and _whose(saved) == (view.best.member, view.best.step))
+
+
+def settle_winner(run: Run, view: RunView) -> None:
+    """For a run that is not live. If it was cut off, only weights that reached the disk can have won."""
+    if (not view.ended or view.ended.status != "finished") and (saved := label(run.best_weights)):
+        view.fall_back_to(*_whose(saved))
+
+
+def export(run: Run, view: RunView, path: Path, *, live: bool) -> str:
+    """Copy the best weights, without the preset's credentials. Returns whose they are."""
+    run.refuse_links()
+    if not view.best or not run.best_weights.exists():
+        raise InputError("The run has saved no best weights yet. A range test never has any")
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        shutil.copyfile(run.best_weights, draft)  # The copy is what gets checked, since a live run replaces the file.
+        saved = label(draft, verify=True)
+        if not saved or not (live or _whose(saved) == (view.best.member, view.best.step)):
+            problem = "holds other weights than the winner's" if saved else "is damaged"
+            raise InputError(f"{run.best_weights} {problem}. To make it again: hpt-tui resume {run.reference}")
+        if (shared := Redaction(view.stored_preset).values(saved["params"])) != saved["params"]:
+            _relabel(draft, shared)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return f"#{saved['member']} at step {saved['step']:,}"
+
+
+def _whose(saved: dict[str, Any]) -> tuple[int, int]:
+    return saved["member"], saved["step"]
+
+
+def _relabel(path: Path, params: dict[str, Any]) -> None:
+    from tui_hpt.engine import storage  # Only torch can write its format, and few exports need that.
+
+    weights = storage.load(path)
+    path.unlink()
+    storage.save(weights | {"params": params}, path)
