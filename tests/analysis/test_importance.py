@@ -225,7 +225,7 @@ def test_a_proposal_narrows_to_the_valley_and_widens_at_a_bound_that_may_move():
     assert proposed["dropout"].low == 0 < proposed["dropout"].high < 0.25
 
 
-def test_members_that_diverged_or_have_not_caught_up_are_left_out_and_counted():
+def test_members_that_have_not_caught_up_are_left_out_and_those_that_diverged_count():
     rates = "params.optimizer=sgd", "params.lr=loguniform(1e-3, 1e30)", "method.population=8"
     start = ", ".join(f"{{lr = {rate}}}" for rate in (1e30, 1e29, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002))
     run = finish(small("random", *rates, f"method.start=[{start}]", "compute.resident=1"))
@@ -233,5 +233,6 @@ def test_members_that_diverged_or_have_not_caught_up_are_left_out_and_counted():
     last = max(at for at, line in enumerate(lines) if line.startswith('{"type":"scores"'))
     run.journal.write_text("".join(lines[:last]))  # As if it had been killed before the last member's last score.
     study = study_of(run.read().view)
-    assert study.left_out == {"failed": 2, "unfinished": 1}
-    assert [trial.member for trial in study.trials] == [2, 3, 4, 5, 6]
+    assert study.left_out == {"unfinished": 1}
+    assert [trial.member for trial in study.trials] == [0, 1, 2, 3, 4, 5, 6]
+    assert [trial.member for trial in study.trials if trial.diverged] == [0, 1]

@@ -1,4 +1,4 @@
-"""Branches: which of a parent's trials a new run inherits, and the priors that the evidence suggests for it."""
+"""The priors that the evidence suggests for a branch."""
 
 import math
 from dataclasses import replace
@@ -6,63 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from tui_hpt.analysis.importance import MATTERS, Factor, Importance
-from tui_hpt.analysis.trials import Study
 from tui_hpt.config.base import Refusal
-from tui_hpt.config.hyperparameters import known_names, with_defaults
-from tui_hpt.config.loading import differences
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.priors import Prior, choices
 from tui_hpt.config.space import Space
-from tui_hpt.journal.events import Trial
 
-_COMPARABLE = ("data.", "code.", "method.name", "method.score_on", "method.variants", "train.metric", "train.direction")
 _GOOD = 0.75
 """Values stay in a narrowed prior if they get this far from the worst partial dependence to the best."""
 
 
-def inherit(study: Study, parent: Preset, child: Preset) -> tuple[list[Trial], str]:
-    """The trials that lie inside the child's priors, bounds included, and a sentence about them."""
-    # A trial's score means the same only on the same task and, unless it carries its budget, after the same training.
-    same: tuple[str, ...] = _COMPARABLE
-    if any(trial.before for trial in study.trials):
-        same += ("train.eval_every",)
-    elif all(trial.budget is None for trial in study.trials):
-        same += ("train.steps", "train.epochs", "train.patience")
-    if changed := [key for key in differences(parent, child) if key.startswith(same)]:
-        return [], f"It inherits no trials, since their scores would mean something else: {', '.join(changed)} changed"
-    spaces = child.method.spaces(child)
-    inside = [
-        _adopted(trial, params)
-        for trial in study.trials
-        if (params := next(filter(None, (_placed(trial, space) for space in spaces)), None))
-    ]
-    return inside, f"It inherits {len(inside):,} of {len(study.trials):,} trials"
-
-
-def _adopted(trial: Trial, params: dict[str, object]) -> Trial:
-    """Its member's number is set apart from those of the child's members."""
-    return Trial(trial.params | params, trial.objective, trial.budget, trial.before, trial.member + 1_000_000)
-
-
-def _placed(trial: Trial, space: Space) -> dict[str, object] | None:
-    """The trial's values for the space's priors, if it is a configuration of that space."""
-    known = known_names(space.kind)
-
-    def spelled_out(params: dict[str, object]) -> dict[str, object]:
-        defaults = {name: value for name, value in with_defaults(params).items() if name in known}
-        return {name: value for name, value in (defaults | params).items() if name != "variant"}
-
-    had = spelled_out(trial.params)
-    params = space.complete({name: had.get(name) for name in space.priors if name in had})
-    if any(
-        name not in had or (name in params and not prior.contains(had[name])) for name, prior in space.priors.items()
-    ):
-        return None
-    return params if spelled_out(params) == had else None
-
-
 def propose(found: Importance, preset: Preset) -> dict[str, str]:
-    """New priors: narrowed to where the objective is good, and widened where that presses against a bound."""
+    """New priors: narrowed to where the objective is good, and widened where that presses against a bound.
+
+    A forest that is not trusted proposes none.
+    """
+    if not found.trusted:
+        return {}
     proposals = {}
     for name, prior in preset.space.priors.items():
         factors = [factor for factor in found.factors if factor.name == name]
@@ -80,25 +39,50 @@ def propose(found: Importance, preset: Preset) -> dict[str, str]:
 
 
 def _narrowed(found: Importance, factors: list[Factor], widen: bool) -> Prior:
-    prior = factors[0].prior
+    prior, name = factors[0].prior, str(factors[0].name)
     good: list[float] = []
     for factor in factors:
-        assert factor.dependence is not None
-        merit = factor.dependence if found.study.maximize else -factor.dependence
+        merit = found.merit(factor)
         good += factor.grid[merit >= merit.min() + _GOOD * np.ptp(merit)].tolist()
-    for anchor in found.anchors:
-        if (value := found.study.trials[anchor].params.get(str(factors[0].name))) is not None:
-            good += map(prior.to_raw, prior.elements(value))
+    winners = [found.study.trials[anchor].params for anchor in found.anchors] + found.study.winning
+    kept = [element for params in winners if name in params for element in prior.elements(params[name])]
+    good += map(prior.to_raw, kept)
     if prior.options:
         return replace(choices([prior.options[at] for at in sorted(set(map(round, good)))]), shape=prior.shape)
+
     bottom, top = prior.raw_bounds
     step, sides = (top - bottom) / 20, {factor.presses for factor in factors} if widen else set()
-    low = bottom - 5 * step if "low" in sides else max(bottom, min(good) - step)
-    high = top + 5 * step if "high" in sides else min(top, max(good) + step)
-    low, high = (10**low, 10**high) if prior.log else (low, high)
+    floor = max(bottom - 6 * step if "low" in sides else bottom, *(factor.safe[0] for factor in factors))
+    ceiling = min(top + 6 * step if "high" in sides else top, *(factor.safe[1] for factor in factors))
+    low = max(floor, bottom - 5 * step if "low" in sides else min(good) - step)
+    high = min(ceiling, top + 5 * step if "high" in sides else max(good) + step)
+    floor, low, high, ceiling = (_value(prior, raw) for raw in (floor, low, high, ceiling))
+    low, high = min([low, *kept]), max([high, *kept])
     if prior.discrete:
-        low, high = max(math.floor(low), prior.log), math.ceil(high)
-    else:
+        low = max(math.floor(low), math.ceil(min(floor, low)), 1 if prior.log else -math.inf)
+        high = min(math.ceil(high), math.floor(max(ceiling, high)))
+    elif low < high:
         digits = 2 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
-        low, high = (float(f"{end:.{digits}g}") for end in (low, high))
+        low, high = (
+            _rounded(low, digits, floor, min(kept, default=high)),
+            _rounded(high, digits, max(kept, default=low), ceiling),
+        )
+    if low >= high:
+        return prior
     return Prior("loguniform" if prior.log else "uniform", low, high, discrete=prior.discrete, shape=prior.shape)
+
+
+def _value(prior: Prior, raw: float) -> float:
+    """Unlike `from_raw`, it goes beyond the bounds."""
+    return float(f"{10**raw if prior.log else raw:.12g}")
+
+
+def _rounded(value: float, digits: int, least: float, most: float) -> float:
+    """With `digits` digits, or as many more as it takes to stay between `least` and `most`."""
+    for count in range(digits, 13):
+        nearest = float(f"{value:.{count}g}")
+        unit = 10.0 ** (int(f"{value:e}".partition("e")[2]) + 1 - count)
+        for candidate in (nearest, nearest - unit, nearest + unit):
+            if least <= (rounded := float(f"{candidate:.{count}g}")) <= most:
+                return rounded
+    return value

@@ -1,12 +1,13 @@
 """Importance as bars, curves, a heat map and sentences."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tui_hpt import text
-from tui_hpt.analysis import branching
-from tui_hpt.analysis.importance import Factor, Importance, left_out
+from tui_hpt.analysis import inheritance
+from tui_hpt.analysis.importance import MATTERS, Factor, Importance, left_out
 from tui_hpt.analysis.trials import Study
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
@@ -29,13 +30,17 @@ def origin(parent: Run, view: RunView, child: Preset) -> Origin:
     """What a branch records of its parent."""
     if not method_view(view).trials:
         return Origin(parent.id, "It inherits no trials, since its parent searched nothing")
-    trials, sentence = branching.inherit(study_of(view), view.preset, child)
-    return Origin(parent.id, sentence, trials)
+    return inheritance.inherit(parent, view, study_of(view), child)
 
 
-def best_value(found: Importance, factor: Factor) -> Any:
-    assert factor.dependence is not None
-    return factor.values[int(factor.dependence.argmax() if found.study.maximize else factor.dependence.argmin())]
+def best_near(found: Importance, factor: Factor) -> str:
+    if (value := found.best_near(factor)) is None:
+        return "any" if found.trusted else "unknown"
+    if not isinstance(value, float):
+        return text.setting("", value)
+    if factor.prior.log:
+        return np.format_float_scientific(value, trim="-", exp_digits=1).replace("e+0", "")
+    return f"{value:.12g}"
 
 
 def bars(found: Importance) -> Table:
@@ -45,8 +50,7 @@ def bars(found: Importance) -> Table:
         return Styled(("█" * low + "░" * (high - low)).ljust(BAR), factor.column if found.trusted else "dim")
 
     def curve(factor: Factor) -> str:
-        assert factor.dependence is not None
-        merit = factor.dependence if found.study.maximize else -factor.dependence
+        merit = found.merit(factor)
         merit = merit[np.unique(np.linspace(0, len(merit) - 1, 10).astype(int))]
         widest = max(float(np.ptp(one.dependence)) for one in found.factors if one.dependence is not None) or 1
         return "".join("▁▂▃▄▅▆▇█"[round(7 * (value - merit.min()) / widest)] for value in merit)
@@ -55,7 +59,7 @@ def bars(found: Importance) -> Table:
         Column("hyperparameter", lambda factor: factor.label, left=True),
         Column("importance", lambda factor: f"{factor.mean:.2f} ± {factor.std:.2f}", lambda factor: factor.mean),
         Column("", bar, left=True),
-        Column("best near", lambda factor: text.setting(factor.name or "", best_value(found, factor))),
+        Column("best near", lambda factor: best_near(found, factor)),
         Column("tall is good", curve, left=True),
     ]
     return Table(
@@ -88,14 +92,29 @@ def heat_map(found: Importance, down: Factor, across: Factor, width: int = 40, h
         Column(down.label, lambda row: text.setting(down.name or "", down.values[row])),
         Column(f"{first} {last:>{max(1, wide * len(places) - len(first) - 1)}}", line, left=True),
     ]
-    best = text.number(float(values.flat[merit.argmax()]))
-    return Table(f"By {across.label}; █ best, {best}", columns, rows)
+    if not found.trusted:
+        key = "not to be trusted"
+    elif max(down.mean, across.mean) < MATTERS:
+        key = "neither matters"
+    else:
+        key = f"█ best, about {_roughly(float(values.flat[merit.argmax()]), float(np.ptp(values)))}"
+    return Table(f"By {across.label}; {key}", columns, rows)
+
+
+def _roughly(value: float, span: float) -> str:
+    """A prediction, down to the first digit that is a tenth or less of the span of all predictions."""
+    if not span:
+        return text.number(value)
+    return f"{round(value, 1 - math.floor(math.log10(span))):.12g}"
 
 
 def sentences(found: Importance) -> list[str | Styled]:
     study = found.study
     fit = f"{len(study.trials):,} trials{left_out(study)}. On held-out trials the forest reaches R² {found.r2:.2f}"
     lines: list[str | Styled] = [fit if found.trusted else Styled(f"{fit}: too poor to trust the bars", "bad")]
+    if count := int(found.diverged.sum()):
+        worst = f"{study.objective} {text.number(found.worst)}"
+        lines.append(f"{count:,} diverged or exploded. Each counts as the worst, with {worst}")
     lines += [
         f"The best values of {factor.label} press against its {factor.presses} bound: widen its prior"
         for factor in found.ranked()
@@ -112,8 +131,10 @@ def as_json(found: Importance) -> dict[str, Any]:
         "objective": study.objective,
         "direction": "max" if study.maximize else "min",
         "left_out": {reason: count for reason, count in study.left_out.items() if count},
+        "diverged": int(found.diverged.sum()),
         "held_out_r2": found.r2,
         "trusted": found.trusted,
+        "best_near": {factor.label: found.best_near(factor) for factor in found.factors},
         "priors": {factor.label: str(factor.prior.element) for factor in found.factors},
         "presses": {factor.label: factor.presses for factor in found.factors if factor.presses},
         "partial_dependence": {

@@ -3,15 +3,25 @@
 from itertools import pairwise
 from typing import Any
 
+from tui_hpt import text
+from tui_hpt.analysis import contenders
+from tui_hpt.analysis.inheritance import spans_budget
 from tui_hpt.analysis.lineage import schedule
 from tui_hpt.config.loading import build
+from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
+from tui_hpt.journal.events import Params
 from tui_hpt.journal.view import RunView
 from tui_hpt.views.parts import method_view
 
 
 def best_preset(view: RunView) -> Preset:
+    """In a branch, an inherited result counts as much as the run's own."""
+    if leader := contenders.leader(view):
+        stages = leader.schedule or [(0, leader.params)]
+        description = f"The best of {leader.run}, which its branch {_title(view)} has not beaten"
+        return _training(view, stages, leader.at, leader.length or leader.at, description)
     if own := method_view(view).best_preset:
         return own(view)
     if not view.best:
@@ -21,27 +31,70 @@ def best_preset(view: RunView) -> Preset:
 
 def along(view: RunView, row: int) -> Preset:
     """The preset that trains as the weights of this row of the history were trained."""
-    preset, stretches = view.preset, schedule(view, row)
-    params = dict(stretches[0].params)
+    stretches = schedule(view, row)
+    stages: list[tuple[float, Params]] = [(stretch.start, stretch.params) for stretch in stretches]
+    return _training(view, stages, stretches[-1].end, view.history["at"].max(), f"The best of {_title(view)}")
+
+
+def inherited_best(view: RunView) -> dict[str, Any] | None:
+    """The inherited result that beats a branch's own winner, for the summary. In a comparison, `score` is a mean."""
+    if not (leader := contenders.leader(view)):
+        return None
+    return {
+        "run": leader.run,
+        "member": leader.member,
+        view.unit: _whole(leader.at),
+        "score": leader.objective,
+        "params": leader.params,
+        "schedule": [{view.unit: _whole(start), "params": params} for start, params in leader.schedule],
+        "weights": leader.run if leader.won else None,
+    }
+
+
+def inherited_lead(view: RunView) -> str | None:
+    """The same as a sentence."""
+    if not (leader := contenders.leader(view)):
+        return None
+    score = f"{view.metric} {text.score(view.metric, leader.objective)}"
+    if isinstance(view.preset.method, CompareConfig):
+        lead = f"With the seeds of run {leader.run} counted, another cell is still the best: mean {score}"
+    else:
+        place = f"member {leader.member} of run {leader.run} at {view.unit} {_whole(leader.at):,}"
+        lead = f"An inherited trial is still the best: {place}, {score}"
+    if values := text.settings({name: leader.params[name] for name in view.preset.varied if name in leader.params}):
+        lead += f", on a schedule that ends with {values}" if leader.schedule else f", with {values}"
+    weights = f"Run {leader.run} holds its weights" if leader.won else "No run kept its weights"
+    return f"{lead}. {weights}, and `export preset` gives its configuration"
+
+
+def _title(view: RunView) -> str:
+    return view.created.name or view.created.title
+
+
+def _whole(at: float) -> float:
+    return int(at) if at == int(at) else at
+
+
+def _training(view: RunView, stages: list[tuple[float, Params]], at: float, length: float, description: str) -> Preset:
+    """`stages` are the values and from when each held. The result came `at` one time in a training of `length`."""
+    preset, params = view.preset, dict(stages[0][1])
     if preset.kind == "mlp":
         params = {name: value for name, value in params.items() if name not in ("width", "depth")}
     changes = [
-        {"at": f"{later.start} {view.unit}s", "params": changed}
-        for earlier, later in pairwise(stretches)
-        if (changed := {name: value for name, value in later.params.items() if earlier.params.get(name) != value})
+        {"at": f"{_whole(start)} {view.unit}s", "params": changed}
+        for (_, earlier), (start, later) in pairwise(stages)
+        if (changed := {name: value for name, value in later.items() if earlier.get(name) != value})
     ]
     table: dict[str, Any] = preset.stored() | {"params": params, "method": {"name": "train", "changes": changes}}
-    table["description"] = f"The best of {view.created.name or view.created.title}"
+    table["description"] = description
     train = table["train"]
     train["eval_every"] = preset.train.interval
-    # A schedule that spans the budget, ours or a trainer's own, needs the same budget to take the same course.
-    spans_budget = preset.kind == "trainer" or str(params.get("schedule")).endswith("cosine")
-    if spans_budget:
+    if keeps_budget := spans_budget(preset, params):
         first = view.created.preset["train"]
         train |= {key: first.get(key) for key in ("steps", "epochs")}
-    if (changes and not spans_budget) or not (train.get("steps") or train.get("epochs")):
-        end = stretches[-1].end if changes and not spans_budget else view.history["at"].max()
-        train |= {"steps": None, "epochs": None, f"{view.unit}s": int(end)}
+    ends_with_schedule = bool(changes) and not keeps_budget
+    if ends_with_schedule or not (train.get("steps") or train.get("epochs")):
+        train |= {"steps": None, "epochs": None, f"{view.unit}s": _whole(at if ends_with_schedule else length)}
     if changes:
         train["patience"] = 0
     return build(table, "the new preset")

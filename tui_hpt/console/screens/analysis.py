@@ -105,9 +105,9 @@ class AnalysisPage(Page):
             view = self.run.read().view
             priors = propose(self.found, view.preset) if self.found else {}
             self.shell.edit(branch_draft(self.run, view, priors), ("params", *list(priors)[-1:]))
-            changes = [f"{name}: was {view.preset.params[name]}" for name in priors]
-            if changes and self.found and not self.found.trusted:
-                changes.append("The forest predicts poorly, so check these priors")
+            changes = [f"{name}: was {view.preset.space.priors[name]}" for name in priors]
+            if self.found and not self.found.trusted:
+                changes.append("The forest predicts too poorly to suggest other priors")
             self.shell.tell("\n".join(changes) or "The results suggest no other priors")
 
         self.attempt(offer)
