@@ -239,6 +239,30 @@ def test_trials_of_another_length_stay_out_of_importance():
         assert len(study_of(run.read().view).trials) == 3
 
 
+def test_pbts_default_interval_follows_its_budget_into_branches_and_exports():
+    parent = finish(small("pbt", "train.eval_every=", "train.steps=40"))
+    assert result(parent)["train"]["eval_every"] == int(history(parent)[0]["step"]) == 4
+    assert inherited(parent, "train.steps=80", "train.eval_every=4") and not inherited(parent, "train.steps=80")
+
+
+def test_values_inside_tables_are_inherited_and_exported_in_their_tables():
+    Path("loop.py").write_text(
+        TRAINER.replace('params["lr"]', 'params["optim"]["decay"]').replace("self.rate)", 'params["optim"]["lr"])')
+    )
+    table = {"code": {"trainer": f"{Path('loop.py').absolute()}:Trainer", "mutable": ["optim.lr"]}}
+    table["params"] = {"optim": {"lr": "uniform(0, 0.5)", "decay": 0.5}, "head": {"width": 4}}
+    table["train"] = {"steps": 8, "eval_every": 1, "metric": "loss"}
+    table["method"] = {"name": "pbt", "exploit": "tournament", "population": 8}
+    table["method"]["start"] = [{"optim.lr": 0.1 + member / 1000} for member in range(8)]
+    parent = finish(build(table, "test"))
+    best = result(parent)
+    assert best["params"]["optim"].keys() == {"lr", "decay"}
+    assert {tuple(change["params"]["optim"]) for change in best["method"]["changes"]} == {("lr",)}
+    child = branch(parent, "method.population=2", "method.start=[{optim.lr = 0}, {optim.lr = 0}]")
+    assert result(child) == best
+    assert inherited(parent, "params.head.width=choices([4, 8])")
+
+
 def test_the_lead_is_found_without_scikit_learn():
     child = branch(finish(small("random", "method.start=[{lr = 0.1}]")), *BAD_RATES)
     code = f"""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tui_hpt.analysis import contenders
 from tui_hpt.analysis.trials import Study, unrepeated
+from tui_hpt.config.base import DEFAULT_STEPS
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.hyperparameters import epoch_steps, known_names, with_defaults
 from tui_hpt.config.loading import build, differences
@@ -71,29 +72,42 @@ def spans_budget(preset: Preset, params: Params) -> bool:
     return preset.kind == "trainer" or str(params.get("schedule")).endswith("cosine")
 
 
+def eval_every(preset: Preset, view: RunView) -> int | str:
+    """How often a run of this preset, on the view's data, is scored. PBT's default depends on its budget."""
+    clock = Clock(preset, view.started.rows if view.started else None)
+    ticks = preset.method.interval(preset, clock.ticks, clock.ticks(preset.train.budget or DEFAULT_STEPS))
+    if ticks == clock.ticks(preset.train.interval):
+        return preset.train.interval
+    return f"{ticks} epochs" if preset.counts_epochs else ticks
+
+
+def first_preset(view: RunView) -> Preset:
+    """An extended run keeps the intervals and the schedules of its first budget."""
+    return build(view.created.preset, "the run's preset")
+
+
 def _refusal(changed: list[str]) -> str:
     return f"It inherits no trials, since their scores would mean something else: {', '.join(changed)} changed"
 
 
 def _changed_keys(view: RunView, child: Preset) -> list[str]:
     """The keys whose change gives a score another meaning. A key that nobody has thought about is one of them."""
-    parent, harmless = view.preset, set(_HARMLESS)
+    parent, first, harmless = view.preset, first_preset(view), set(_HARMLESS)
     if child.train.metric == view.metric and child.maximizes(view.metric) == view.maximize:
         harmless |= {"train.metric", "train.direction"}
-    keeps_interval = parent.train.interval == child.train.interval
+    keeps_interval = eval_every(first, view) == eval_every(child, view)
     takes_last_score = isinstance(parent.method, CompareConfig) and not parent.train.patience
-    if keeps_interval or takes_last_score or contenders.has_rungs(parent):
-        harmless.add("train.eval_every")
-    if contenders.has_rungs(parent) or (isinstance(parent.method, PbtConfig) and keeps_interval):
+    if contenders.has_rungs(parent) or isinstance(parent.method, PbtConfig):
         harmless |= _BUDGET | _PATIENCE  # Each trial carries its place on the clock.
     changed = [
         key
         for key in differences(parent, child)
-        if key not in harmless and not key.startswith(("params.", "method.noise."))
+        if key not in harmless and not key.startswith(("params.", "method.noise.", "train.eval_every"))
     ]
+    if not (keeps_interval or takes_last_score or contenders.has_rungs(parent)):
+        changed.append("train.eval_every")
     if any(spans_budget(parent, params) for params in view.configs):
-        # An extended run keeps the course of its first budget. Without any budget, halving's rungs set one.
-        first = build(view.created.preset, "the run's preset")
+        # Without any budget, halving's rungs set one.
         course = _BUDGET | _RUNGS if contenders.has_rungs(first) and not first.train.budget else _BUDGET
         changed += [key for key in differences(first, child) if key in course and key not in changed]
     return changed
@@ -170,26 +184,25 @@ class _Placer:
     def place(self, params: Params) -> tuple[int, Params] | None:
         """The first of the branch's spaces that holds this configuration, and how a member of it would spell it."""
         if (key := identity(params)) not in self._places:
-            had = self._spelled_out(params)
-            found = ((index, self._inside(had, space)) for index, space in enumerate(self._spaces))
+            found = ((index, self._inside(params, space)) for index, space in enumerate(self._spaces))
             self._places[key] = next(((index, placed) for index, placed in found if placed is not None), None)
         return self._places[key]
 
     def is_beyond_bounds(self, params: Params) -> bool:
         """The branch cannot draw this configuration, but could with wider priors."""
-        had = self._spelled_out(params)
-        return not self.place(params) and any(self._with_values(had, space) is not None for space in self._spaces)
+        return not self.place(params) and any(self._with_values(params, space) is not None for space in self._spaces)
 
-    def _inside(self, had: Params, space: Space) -> Params | None:
-        if (params := self._with_values(had, space)) is None:
+    def _inside(self, values: Params, space: Space) -> Params | None:
+        if (params := self._with_values(values, space)) is None:
             return None
         try:
             return params | {name: space.typed(name, params[name]) for name in space.priors if name in params}
         except ValueError:
             return None
 
-    def _with_values(self, had: Params, space: Space) -> Params | None:
+    def _with_values(self, values: Params, space: Space) -> Params | None:
         """The space's constants with these values for its priors, if that makes the same configuration."""
+        had = self._spelled_out(space.flat(self._parent.nest(values)))
         if any(name not in had for name in space.priors):
             return None
         params = space.complete({name: had[name] for name in space.priors})

@@ -5,7 +5,7 @@ from typing import Any
 
 from tui_hpt import text
 from tui_hpt.analysis import contenders
-from tui_hpt.analysis.inheritance import spans_budget
+from tui_hpt.analysis.inheritance import eval_every, first_preset, spans_budget
 from tui_hpt.analysis.lineage import schedule
 from tui_hpt.config.loading import build
 from tui_hpt.config.methods.compare import CompareConfig
@@ -81,14 +81,17 @@ def _training(view: RunView, stages: list[tuple[float, Params]], at: float, leng
     if preset.kind == "mlp":
         params = {name: value for name, value in params.items() if name not in ("width", "depth")}
     changes = [
-        {"at": f"{_whole(start)} {view.unit}s", "params": changed}
+        {"at": f"{_whole(start)} {view.unit}s", "params": preset.nest(changed)}
         for (_, earlier), (start, later) in pairwise(stages)
         if (changed := {name: value for name, value in later.items() if earlier.get(name) != value})
     ]
-    table: dict[str, Any] = preset.stored() | {"params": params, "method": {"name": "train", "changes": changes}}
+    table: dict[str, Any] = preset.stored() | {
+        "params": preset.nest(params),
+        "method": {"name": "train", "changes": changes},
+    }
     table["description"] = description
     train = table["train"]
-    train["eval_every"] = preset.train.interval
+    train["eval_every"] = eval_every(first_preset(view), view)
     if keeps_budget := spans_budget(preset, params):
         first = view.created.preset["train"]
         train |= {key: first.get(key) for key in ("steps", "epochs")}

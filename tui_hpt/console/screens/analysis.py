@@ -104,7 +104,9 @@ class AnalysisPage(Page):
         def offer() -> None:
             view = self.run.read().view
             priors = propose(self.found, view.preset) if self.found else {}
-            self.shell.edit(branch_draft(self.run, view, priors), ("params", *list(priors)[-1:]))
+            last = list(priors)[-1:]
+            place = view.preset.space.places.get(last[0], last) if last else ()
+            self.shell.edit(branch_draft(self.run, view, priors), ("params", *place))
             changes = [f"{name}: was {view.preset.space.priors[name]}" for name in priors]
             if self.found and not self.found.trusted:
                 changes.append("The forest predicts too poorly to suggest other priors")
