@@ -1,7 +1,8 @@
 """Numbers and users' words as they are shown, the same in the console, the CLI and reports."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))} | {9: "    "}
@@ -9,6 +10,8 @@ _CONTROLS_BUT_NEWLINE = _CONTROLS | {10: "\n"}
 _FRACTIONS = {"accuracy", "error", "balanced_accuracy"}
 _RATES = {"lr", "learning_rate"}
 MISSING = "-"
+_MOST_EXTRA = 9
+"""Values that are alike even with this many more digits differ only by rounding."""
 
 
 def plain(text: str, *, multiline: bool = False) -> str:
@@ -21,46 +24,85 @@ def printable(text: str) -> str:
     return text.translate({code: f"\\u{code:04x}" for code in _CONTROLS if code not in (9, 10)})
 
 
-def number(value: float | None) -> str:
+def number(value: float | None, extra: int = 0) -> str:
+    """Here and below, `extra` asks for that many digits more than usual. A `Format` works out how many."""
     if value is None or not math.isfinite(value):
         return MISSING
-    if value and not 1e-3 <= abs(value) < 1e5:
-        return f"{value:.2e}"
-    return f"{value:.{max(0, 5 - len(str(int(abs(value)))))}f}"
+    if value and not 1e-3 <= abs(value) < 1e9:
+        return f"{value:.{2 + extra}e}"
+    whole_digits = len(str(int(abs(value))))
+    return f"{value:.{max(0, 5 + extra - whole_digits)}f}"
 
 
-def score(metric: str, value: float | None) -> str:
+def score(metric: str, value: float | None, extra: int = 0) -> str:
     if value is not None and metric in _FRACTIONS and 0 <= value <= 1:
-        return f"{value:.2%}"
-    return number(value)
+        return f"{value:.{2 + extra}%}"
+    return number(value, extra)
 
 
-def scores(values: Mapping[str, float | None]) -> str:
-    return ", ".join(f"{metric} {score(metric, value)}" for metric, value in values.items())
-
-
-def setting(name: str, value: Any) -> str:
+def setting(name: str, value: Any, extra: int = 0) -> str:
     """A hyperparameter's value. Rates are in scientific notation."""
     if value is None:
         return MISSING
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.2e}" if name in _RATES else number(value)
+        return f"{value:.{2 + extra}e}" if name in _RATES else number(value, extra)
     if isinstance(value, list):
-        return f"[{', '.join(setting(name, item) for item in value)}]"
+        return f"[{', '.join(setting(name, item, extra) for item in value)}]"
     return str(value)
 
 
-def brief(name: str, value: Any) -> str:
+def brief(name: str, value: Any, extra: int = 0) -> str:
     """The same with fewer digits, where many share a line."""
     if not isinstance(value, float):
-        return setting(name, value)
-    return f"{value:.1e}".replace("e-0", "e-").replace("e+00", "") if name in _RATES else f"{value:.3g}"
+        return setting(name, value, extra)
+    if name in _RATES:
+        return f"{value:.{1 + extra}e}".replace("e-0", "e-").replace("e+00", "")
+    return f"{value:.{3 + extra}g}"
 
 
 def settings(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} {setting(name, value)}" for name, value in params.items())
+
+
+class Format:
+    """Prints values that stand side by side with one number of digits, enough to tell them apart.
+
+    `show` prints a value with some extra digits. Their number never falls, so that a column keeps its width.
+    """
+
+    def __init__(self, show: Callable[[Any, int], str], values: Iterable[Any] = ()) -> None:
+        self._show = show
+        self.extra = 0
+        self.tell_apart(values)
+
+    def __call__(self, value: Any) -> str:
+        return self._show(value, self.extra)
+
+    def tell_apart(self, values: Iterable[Any]) -> None:
+        """Add digits until no two different values print alike."""
+        distinct = {self._in_full(value): value for value in values}.values()
+        while len(set(map(self, distinct))) < len(distinct):
+            self.extra += 1
+
+    def single_out(self, value: Any, others: Iterable[Any]) -> None:
+        """Add digits until `value` prints unlike all that differ from it. Those may still print like each other."""
+        in_full = self._in_full(value)
+        different = [other for other in others if self._in_full(other) != in_full]
+        while self(value) in map(self, different):
+            self.extra += 1
+
+    def _in_full(self, value: Any) -> str:
+        return self._show(value, _MOST_EXTRA)
+
+
+def score_format(metric: str, values: Iterable[float | None] = ()) -> Format:
+    return Format(partial(score, metric), values)
+
+
+def setting_format(name: str, values: Iterable[Any] = ()) -> Format:
+    return Format(partial(setting, name), values)
 
 
 def duration(seconds: float) -> str:

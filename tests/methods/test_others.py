@@ -149,7 +149,7 @@ def test_compare_reports_each_seeds_last_score_and_counts_divergence():
     assert cells[0]["params"]["hidden"] == [8]
     assert summary(run)["score"] == pytest.approx(min(np.reshape(last, (-1, 2)).mean(1)))
     assert all(cell["epoch_seconds"] > 0 for cell in cells)
-    assert "2 of 8 trainings diverged" in findings(run.read().view)[-1]
+    assert "2 of 8 trainings diverged" in findings(run.read().view)[-2]
 
 
 def test_repeats_share_neither_weights_nor_order_but_cells_do():

@@ -51,6 +51,7 @@ def write_table(table: Table, *, titled: bool = True) -> None:
 
     from tui_hpt.views.parts import text_of
 
+    table.fit_digits(table.rows)
     lines = [[plain(column.name) for column in table.columns]]
     lines += [[plain(text_of(column.cell(row))) for column in table.columns] for row in table.rows]
     widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]

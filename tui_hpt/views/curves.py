@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from tui_hpt.analysis.lineage import ancestry
 from tui_hpt.journal.view import RunView
 from tui_hpt.views.parts import Chart, Focus, Series, Values
 
@@ -29,13 +30,15 @@ def spread(x: Values, y: Values) -> tuple[Values, Values, Values, Values, Values
 
 
 def thinned(view: RunView) -> Rows:
-    """The history's rows at up to `POINTS` evenly spread evaluations, and fewer for a large population."""
+    """The history's rows at up to `POINTS` evenly spread evaluations, fewer for many members, and the winner's."""
     at = view.history["at"]
     ticks = np.unique(at[np.flatnonzero(np.diff(at, prepend=-1))])
     most = max(40, min(POINTS, 16_000 // max(1, len(view.members))))
     if len(ticks) <= most:
         return np.arange(len(at))
     kept = ticks[np.linspace(0, len(ticks) - 1, most).astype(int)]
+    if view.best:
+        kept = np.append(kept, at[view.best_row])
     return np.flatnonzero(np.isin(at.astype(np.int64), kept.astype(np.int64)))
 
 
@@ -60,8 +63,22 @@ def lines(view: RunView, read: Read, members: Iterable[int | None]) -> list[Seri
     return series
 
 
-def followed(view: RunView, focus: Focus) -> int | None:
-    return focus.member if focus.member is not None else view.best.member if view.best else None
+def followed(view: RunView, focus: Focus, read: Read) -> list[Series]:
+    """The chosen member's curve or else the winner's, which runs through its ancestors and ends at its step."""
+    if focus.member is not None or not view.best:
+        return lines(view, read, [focus.member])
+    if len(view.members) == 1:  # No band shows what came after its best.
+        return lines(view, read, [view.best.member])
+    rows = ancestry(view, view.best_row)
+    return [Series(view.history["at"][rows], read(rows), view.best.member, f"#{view.best.member} @{view.best.step}")]
+
+
+def winner_marks(view: RunView) -> list[tuple[float, str]]:
+    return [(float(view.history["at"][view.best_row]), "best")] if view.best else []
+
+
+def marks(view: RunView, focus: Focus) -> list[tuple[float, str]]:
+    return winner_marks(view) if focus.member is None else []
 
 
 def score_chart(view: RunView, column: str, series: Draw) -> Chart:
@@ -82,16 +99,18 @@ def chosen_metric(view: RunView, focus: Focus) -> str:
     return columns[focus.metric % len(columns)]
 
 
-def _population(view: RunView, focus: Focus) -> Draw:
-    return lambda read: band(view, read) + lines(view, read, [followed(view, focus)])
+def _population(view: RunView, focus: Focus, column: str) -> Chart:
+    chart = score_chart(view, column, lambda read: band(view, read) + followed(view, focus, read))
+    chart.marks = marks(view, focus)
+    return chart
 
 
 def loss(view: RunView, focus: Focus) -> Chart:
-    return score_chart(view, "train_loss", _population(view, focus))
+    return _population(view, focus, "train_loss")
 
 
 def metric(view: RunView, focus: Focus) -> Chart:
-    return score_chart(view, chosen_metric(view, focus), _population(view, focus))
+    return _population(view, focus, chosen_metric(view, focus))
 
 
 def numeric_params(view: RunView) -> list[str]:
@@ -111,6 +130,7 @@ def hyperparameter(view: RunView, focus: Focus, own: Draw | None = None) -> Char
     def read(rows: Rows) -> Values:
         return view.values(name, rows)
 
-    series = band(view, read, faint=False) + (own(read) if own else lines(view, read, [followed(view, focus)]))
+    series = band(view, read, faint=False) + (own(read) if own else followed(view, focus, read))
     log = (name == "lr" or bool(prior and prior.log)) and not any((one.y <= 0).any() for one in series)
-    return Chart("Learning rate" if name == "lr" else name, series, view.unit, log_y=log)
+    title = "Learning rate" if name == "lr" else name
+    return Chart(title, series, view.unit, log_y=log, marks=[] if own else marks(view, focus))

@@ -1,14 +1,15 @@
-"""A closer look at one member, or at one event."""
+"""A closer look at one member, at the winner, or at one event."""
 
 import statistics
 from collections.abc import Callable
 from dataclasses import replace
 
 from tui_hpt import text
+from tui_hpt.analysis.lineage import ancestry
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.view import Happening, RunView
-from tui_hpt.views import curves, members
-from tui_hpt.views.parts import Cell, Chart, Focus, MethodView, Styled, Table
+from tui_hpt.views import curves, figures, members, pbt, winner
+from tui_hpt.views.parts import Cell, Chart, Column, Focus, MethodView, Styled, Table
 from tui_hpt.views.single import history_table
 
 
@@ -29,10 +30,29 @@ def member_view(member: int) -> MethodView:
         return lambda view, focus: chart(view, replace(focus, member=member))
 
     def values(view: RunView) -> list[str]:
-        return [text.settings(view.params(view.members[member]))] if member in view.members else []
+        return [figures.settings(view, view.params(view.members[member]))] if member in view.members else []
 
     charts = [following(chart) for chart in (curves.loss, curves.metric, curves.hyperparameter)]
     return MethodView([history, events], charts, verdict=values)
+
+
+def _winner_history(view: RunView, focus: Focus) -> Table:
+    holders = view.history["member"]
+    title = f"History of {winner.name(view.best)}, through its ancestors" if view.best else "History"
+    table = history_table(view, title, ancestry(view, view.best_row)[::-1].tolist())
+    table.columns.insert(1, Column("member", lambda row: members.label(int(holders[row])), holders.__getitem__))
+    return table
+
+
+def _winner_schedule(view: RunView, focus: Focus) -> Table:
+    return pbt.schedule_table(view, pbt.winning_schedule(view), "The winner's schedule")
+
+
+WINNER_VIEW = MethodView(
+    [_winner_history, _winner_schedule],
+    [curves.loss, curves.metric, curves.hyperparameter],
+    verdict=lambda view: [winner.headline(view, view.best, view.best_params)] if view.best else [],
+)
 
 
 def event_lines(view: RunView, event: Happening) -> tuple[str, list[Cell]]:
@@ -42,11 +62,14 @@ def event_lines(view: RunView, event: Happening) -> tuple[str, list[Cell]]:
         return f"At step {event.step:,}", [members.describe(view, event), *error]
     title = f"At step {event.step:,}, #{event.member} became a copy of #{event.donor} ({event.reason})"
 
+    compared = [event.member_score, event.donor_score, *event.member_scores, *event.donor_scores]
+    form = text.score_format(view.metric, compared)
+
     def row(name: str, *cells: str) -> str:
-        return f"{name:<10}" + "".join(f"{cell:>14}" for cell in cells)
+        return f"{name:<10}" + "".join(cell.rjust(14 + form.extra) for cell in cells)
 
     def scores(name: str, *values: float | None) -> str:
-        return row(name, *(text.score(view.metric, value) for value in values))
+        return row(name, *map(form, values))
 
     lines: list[Cell] = [Styled(row(view.metric, f"member #{event.member}", f"donor #{event.donor}"), "strong")]
     if not event.member_scores:
@@ -59,8 +82,9 @@ def event_lines(view: RunView, event: Happening) -> tuple[str, list[Cell]]:
         scores("deviation", *map(statistics.stdev, windows)),
     ]
     limit = 1 - getattr(view.preset.method, "confidence", 0)
+    chance = text.Format(lambda value, extra: f"{value:.{2 + extra}g}", [limit, event.p or 0])
     test = (
-        f"Welch's test: t = {event.t:.2f}, df = {event.df:.1f}, one-sided p = {event.p:.2g}, below {limit:.3g}"
+        f"Welch's test: t = {event.t:.2f}, df = {event.df:.1f}, one-sided p = {chance(event.p)}, below {limit:.6g}"
         if isinstance(event.t, float) and isinstance(event.df, float)
         else "Both windows are constant, and the donor's is better"
     )

@@ -7,31 +7,28 @@ from tui_hpt.analysis import trials
 from tui_hpt.journal.events import Rung
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import curves, members
-from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Table
+from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Table, number_column
 
 SHOWN = 4
 """Survivors with a curve of their own."""
 
 
 def rungs(view: RunView, focus: Focus) -> Table:
-    def score(rung: Rung, place: int) -> str:
-        return text.score(view.metric, rung.scores[place])
-
     def cut(rung: Rung) -> str:
         line = rung.scores[rung.kept - 1]
         losers = list(zip(rung.members, rung.scores, strict=True))[rung.kept :]
-        margins = [
-            f"#{member} {'diverged' if value is None or line is None else text.score(view.metric, abs(value - line))}"
-            for member, value in losers[:8]
-        ]
-        return ", ".join(margins) + f" and {len(losers) - 8:,} more" * (len(losers) > 8)
+        margins = {member: None if value is None or line is None else abs(value - line) for member, value in losers[:8]}
+        form = text.score_format(view.metric, [0, *margins.values()])
+        parts = [f"#{member} {'diverged' if margin is None else form(margin)}" for member, margin in margins.items()]
+        return ", ".join(parts) + f" and {len(losers) - 8:,} more" * (len(losers) > 8)
 
+    scores = text.score_format(view.metric)
     columns = [
         Column("step", lambda rung: str(rung.step), lambda rung: rung.step),
         Column("trained", lambda rung: str(len(rung.members))),
         Column("kept", lambda rung: str(rung.kept)),
-        Column("best", lambda rung: score(rung, 0)),
-        Column("last kept", lambda rung: score(rung, rung.kept - 1)),
+        number_column("best", scores, lambda rung: rung.scores[0]),
+        number_column("last kept", scores, lambda rung: rung.scores[rung.kept - 1]),
         Column("cut, and by how much", cut, left=True),
     ]
     if view.preset.method.name == "hyperband":
@@ -41,8 +38,11 @@ def rungs(view: RunView, focus: Focus) -> Table:
 
 def _survivors(view: RunView, focus: Focus, column: str) -> Chart:
     shown = [member.id for member in members.ranking(view) if member.row >= 0][:SHOWN]
-    drawn = [*(member for member in reversed(shown) if member != focus.member), focus.member]
-    return curves.score_chart(view, column, lambda read: curves.band(view, read)[:2] + curves.lines(view, read, drawn))
+    on_top = view.best.member if focus.member is None and view.best else focus.member
+    drawn = [*(member for member in reversed(shown) if member != on_top), on_top]
+    chart = curves.score_chart(view, column, lambda read: curves.band(view, read)[:2] + curves.lines(view, read, drawn))
+    chart.marks = curves.marks(view, focus)
+    return chart
 
 
 def loss(view: RunView, focus: Focus) -> Chart:
@@ -72,4 +72,19 @@ def printed(view: RunView) -> list[Table]:
     return [Table(table.title, table.columns, view.rungs, table.empty), *members.leaders(view)]
 
 
-VIEW = MethodView([members.population, rungs], [loss, metric], result, printed=printed, trials=trials.rungs)
+def contest_start(view: RunView) -> float:
+    """Only those who reached the last rung could have won or, before it, those as far on as the winner."""
+    furthest = max(view.rungs, key=lambda rung: rung.at, default=None)
+    if furthest and furthest.kept == 1:
+        return furthest.at
+    return view.history["at"][view.best_row]
+
+
+VIEW = MethodView(
+    [members.population, rungs],
+    [loss, metric],
+    result,
+    printed=printed,
+    trials=trials.rungs,
+    contest_start=contest_start,
+)

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from tui_hpt import text
 from tui_hpt.analysis.lineage import Branch, ancestry, family_tree, schedule
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, members
+from tui_hpt.views import curves, members, winner
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
 from tui_hpt.views.pbt import schedule_table
 
@@ -37,8 +36,9 @@ def lines(view: RunView) -> list[Line]:
 
 
 def tree(view: RunView, focus: Focus) -> Table:
-    at, holders, scores = (view.history[name] for name in ("at", "member", f"valid_{view.metric}"))
-    width, last = max(20, focus.width - 30), at.max(initial=1)
+    at, holders, best_row = view.history["at"], view.history["member"], view.best_row
+    tag = winner.tag(view.best) if view.best else Styled("", "good")
+    width, last = max(20, focus.width - 26 - len(tag.text)), at.max(initial=1)
 
     def column(row: int) -> int:
         return int(at[row] / last * (width - 1)) if row >= 0 else 0
@@ -68,9 +68,9 @@ def tree(view: RunView, focus: Focus) -> Table:
     reach = f"{view.unit} {last:,.0f}"
     columns = [
         Column("member", lambda line: members.label(int(holders[line.end]))),
-        Column(view.metric, lambda line: text.score(view.metric, scores[line.end])),
+        members.score_column(view, f"valid_{view.metric}", lambda line: line.end),
         Column("0" + reach.rjust(width - 1), drawn, left=True),
-        Column("", lambda line: Styled("best" * (line.end == view.best_row), "good"), left=True),
+        Column("", lambda line: tag if line.end == best_row else "", left=True),
     ]
     title = "Lineage: each number is the member that held the weights"
     return Table(title, columns, lines(view), "No member has been scored yet", lambda line: _known_as(view, line))
@@ -98,11 +98,19 @@ def _along(view: RunView, focus: Focus) -> curves.Draw:
     return lambda read: [Series(view.history["at"][rows], read(rows), tone, "this line")]
 
 
+def _marked(view: RunView, focus: Focus, chart: Chart) -> Chart:
+    if _chosen(view, focus) == view.best_row:
+        chart.marks = curves.winner_marks(view)
+    return chart
+
+
 def metric(view: RunView, focus: Focus) -> Chart:
-    own = _along(view, focus)
-    return curves.score_chart(view, curves.chosen_metric(view, focus), lambda read: curves.band(view, read) + own(read))
+    own, column = _along(view, focus), curves.chosen_metric(view, focus)
+    return _marked(view, focus, curves.score_chart(view, column, lambda read: curves.band(view, read) + own(read)))
 
 
-VIEW = MethodView(
-    [tree, stretches], [metric, lambda view, focus: curves.hyperparameter(view, focus, _along(view, focus))]
-)
+def hyperparameter(view: RunView, focus: Focus) -> Chart:
+    return _marked(view, focus, curves.hyperparameter(view, focus, _along(view, focus)))
+
+
+VIEW = MethodView([tree, stretches], [metric, hyperparameter])

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,22 @@ import numpy as np
 from tui_hpt import text
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.view import Happening, Member, RunView
-from tui_hpt.views.parts import Cell, Column, Focus, Styled, Table
+from tui_hpt.views import figures, winner
+from tui_hpt.views.parts import Cell, Column, Digits, Focus, Styled, Table, number_column
+
+LEADERS = 16
+"""The members that `show` prints."""
 
 
 class Standing(NamedTuple):
+    """A row of the population: a member as it is now or, with rank 0, the winner as it was at its step."""
+
     rank: int
     member: Member
+
+    @property
+    def is_winner(self) -> bool:
+        return self.rank == 0
 
 
 def label(member: int) -> Styled:
@@ -22,12 +34,24 @@ def label(member: int) -> Styled:
 
 
 def ranking(view: RunView) -> list[Member]:
-    """Best first. A diverged member ranks last, and a stopped one behind all who trained longer."""
+    """Best first, and of equal scores the one with the lower validation loss.
+
+    A diverged member ranks last, and a stopped one behind all who trained longer.
+    """
     members = list(view.members.values())
     scores = view.latest(f"valid_{view.metric}")
     merit = np.where([has_diverged(view, member) for member in members], np.nan, scores if view.maximize else -scores)
     stopped_at = np.where([member.dropped is not None for member in members], view.latest("at"), np.inf)
-    return [members[index] for index in np.lexsort((-merit, -stopped_at, np.isnan(merit)))]
+    order = np.lexsort((view.latest(view.tie_breaker), -merit, -stopped_at, np.isnan(merit)))
+    return [members[index] for index in order]
+
+
+def leader(view: RunView) -> Member | None:
+    """The best member in training now. One that has just been replaced no longer has the weights that were scored."""
+    for member in ranking(view):
+        if member.row >= 0 and member.inherited_row < 0 and not member.dropped and not member.diverged:
+            return member
+    return None
 
 
 def has_diverged(view: RunView, member: Member) -> bool:
@@ -46,7 +70,7 @@ def state(view: RunView, member: Member) -> Styled:
         return Styled("protected", "strong")
     if member.row < 0:
         return Styled("waiting", "dim")
-    return Styled("best", "good") if view.best and view.best.member == member.id else Styled("", "dim")
+    return Styled("replaced" if member.inherited_row >= 0 else "", "dim")
 
 
 def score_columns(view: RunView) -> list[str]:
@@ -57,55 +81,80 @@ def score_columns(view: RunView) -> list[str]:
     return [name for name in dict.fromkeys(names) if not (both and name == twin)]
 
 
+def score_column(view: RunView, column: str, row_of: Callable[[Any], int]) -> Column:
+    """A column of the history in a table. `row_of` gives the history's row for one of the table's."""
+    split, _, metric = column.partition("_")
+    values = view.history[column]
+
+    def value(row: Any) -> float:
+        # After a resume the history may be shorter than when the table was made.
+        return float(values[at]) if 0 <= (at := row_of(row)) < len(values) else math.nan
+
+    return number_column(metric if split == "valid" else f"train {metric}", text.score_format(metric), value)
+
+
+def setting_column(name: str, params_of: Callable[[Any], ev.Params]) -> Column:
+    return number_column(name, text.setting_format(name), lambda row: params_of(row).get(name))
+
+
 def population(view: RunView, focus: Focus) -> Table:
-    def score(column: str) -> Column:
-        split, _, metric = column.partition("_")
-        values = view.history[column]
+    """The winner as it was, and then every member as it is."""
+    best, best_row, best_params = winner.best(view), view.best_row, view.best_params
+    steps = view.history["step"]
 
-        def value(row: Standing) -> float:
-            return float(values[row.member.row]) if 0 <= row.member.row < len(values) else math.nan
+    def row_of(row: Standing) -> int:
+        return best_row if row.is_winner else row.member.row
 
-        return Column(
-            metric if split == "valid" else f"train {metric}",
-            lambda row: text.score(metric, value(row)),
-            value,
-        )
+    def params_of(row: Standing) -> ev.Params:
+        return best_params if row.is_winner else view.params(row.member)
 
-    def setting(name: str) -> Column:
-        def value(row: Standing) -> Any:
-            return view.params(row.member).get(name)
-
-        return Column(name, lambda row: text.setting(name, value(row)), value)
+    def state_of(row: Standing) -> Styled:
+        return winner.tag(best) if best and row.is_winner else state(view, row.member)
 
     def donor(row: Standing) -> Cell:
         event = row.member.replaced
+        if best and row.is_winner:
+            event = _replacement_before(view, best.member, best.step)
         return Styled(f"#{event.donor} @{event.step}", event.donor) if event else text.MISSING
 
-    first, *others = map(score, score_columns(view))
-    steps = view.history["step"]
+    def step(row: Standing) -> int:
+        return int(steps[row_of(row)]) if 0 <= row_of(row) < len(steps) else 0
+
+    first, *others = (score_column(view, column, row_of) for column in score_columns(view))
     columns = [
         Column("member", lambda row: label(row.member.id), lambda row: row.member.id),
-        Column("rank", lambda row: str(row.rank), lambda row: row.rank),
-        Column("state   ", lambda row: state(view, row.member), left=True),
+        Column("rank", lambda row: "" if row.is_winner else str(row.rank), lambda row: row.rank),
+        Column("state   ", state_of, left=True),
         first,
-        *map(setting, view.preset.varied),
+        *(setting_column(name, params_of) for name in view.preset.varied),
     ]
     if hasattr(view.preset.method, "exploit"):
         columns.append(Column("last donor", donor))
     else:
-
-        def step(row: Standing) -> int:
-            return int(steps[row.member.row]) if 0 <= row.member.row < len(steps) else 0
-
         columns.append(Column("step", lambda row: str(step(row)), step))
     rows = [Standing(rank, member) for rank, member in enumerate(ranking(view), 1)]
-    return Table("Population", columns + others, rows, "The members are being built", lambda row: row.member.id)
+    if best:
+        rows.insert(0, Standing(0, view.members[best.member]))
+    empty = "The members are being built"
+    return Table("Population", columns + others, rows, empty, lambda row: -1 if row.is_winner else row.member.id)
+
+
+def _replacement_before(view: RunView, member: int, step: int) -> ev.Replace | None:
+    latest = view.members[member].replaced
+    if latest is None or latest.step < step:
+        return latest
+    for event in reversed(view.happenings):
+        if isinstance(event, ev.Replace) and event.member == member and event.step < step:
+            return event
+    return None
 
 
 def leaders(view: RunView) -> list[Table]:
+    if (count := len(view.members)) < 2:
+        return []
     table = population(view, Focus())
-    title = "Population" if len(table.rows) <= 16 else f"The best 16 of {len(table.rows):,} members"
-    return [Table(title, table.columns, table.rows[:16])] if len(table.rows) > 1 else []
+    title = "Population" if count <= LEADERS else f"The best {LEADERS} of {count:,} members"
+    return [Table(title, table.columns, [row for row in table.rows if row.rank <= LEADERS])]
 
 
 class _Newest(Sequence[Any]):
@@ -121,13 +170,15 @@ class _Newest(Sequence[Any]):
         return self._items[range(self._length - 1, -1, -1)[index]]
 
 
-def changes(view: RunView, event: ev.Replace, show: Callable[[str, Any], str] = text.setting) -> str:
+def changes(view: RunView, event: ev.Replace, show: Callable[[str, Any, int], str] = text.setting) -> str:
     """Those that were perturbed come before those that were only inherited."""
-    return ", ".join(
-        f"{name} {show(name, event.old.get(name))}→{show(name, value)}"
-        for name, value in sorted(event.params.items(), key=lambda pair: pair[0] not in view.preset.mutable)
-        if value != event.old.get(name)
-    )
+    parts = []
+    for name in sorted(event.params, key=lambda name: name not in view.preset.mutable):
+        old, new = event.old.get(name), event.params[name]
+        if new != old:
+            form = text.Format(partial(show, name), [old, new])
+            parts.append(f"{name} {form(old)}→{form(new)}")
+    return ", ".join(parts)
 
 
 def describe(view: RunView, event: Happening) -> Cell:
@@ -135,13 +186,13 @@ def describe(view: RunView, event: Happening) -> Cell:
         reason = "" if event.reason == getattr(view.preset.method, "exploit", "") else f"{event.reason}: "
         return reason + (changes(view, event, text.brief) or "same values")
     if isinstance(event, ev.Retune):
-        return f"{event.reason}: {text.settings(event.params)}"
+        return f"{event.reason}: {figures.settings(view, event.params)}"
     if isinstance(event, ev.Steer):
         return f"steered: {' '.join(event.assignments) or event.action}"
+    if event.margin == 0:
+        return "cut in a tie"
     if event.margin is not None:
-        return (
-            f"cut, {text.score(view.metric, event.margin)} behind the last survivor" if event.margin else "cut in a tie"
-        )
+        return f"cut, {text.score_format(view.metric, [0, event.margin])(event.margin)} behind the last survivor"
     error = next((error for error, members in view.errors.items() if event.member in members), "")
     return Styled(": ".join(filter(None, [event.reason, error.rpartition("\n")[2]])), "bad")
 
@@ -156,6 +207,15 @@ def happenings(view: RunView, focus: Focus, among: list[Happening] | None = None
     def of_replace(name: str, show: Any) -> Column:
         return Column(name, lambda event: show(event) if isinstance(event, ev.Replace) else "")
 
+    scores = text.score_format(view.metric)
+
+    def compared(name: str, field: str) -> Column:
+        def value(event: Happening) -> float | None:
+            return getattr(event, field, None)
+
+        column = of_replace(name, lambda event: scores(value(event)))
+        return replace(column, key=value, digits=Digits(scores, value))
+
     def statistic(value: Any, form: str) -> str:
         return format(value, form) if isinstance(value, float) else "inf" if value is None else ""
 
@@ -165,8 +225,8 @@ def happenings(view: RunView, focus: Focus, among: list[Happening] | None = None
         word = "mean" if exploit == "welch" else "score"
         columns += [
             of_replace("donor", lambda event: label(event.donor)),
-            of_replace(word, lambda event: text.score(view.metric, event.member_score)),
-            of_replace("donor's", lambda event: text.score(view.metric, event.donor_score)),
+            compared(word, "member_score"),
+            compared("donor's", "donor_score"),
         ]
         empty = "No member has been replaced"
     if exploit == "welch":

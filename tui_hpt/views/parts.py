@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tui_hpt.config.methods import METHODS
 from tui_hpt.config.preset import Preset
+from tui_hpt.text import Format
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,6 +31,13 @@ class Styled(NamedTuple):
 Cell = str | Styled
 
 
+class Digits(NamedTuple):
+    """The format that a column's cells use, and what it has to tell apart in each row."""
+
+    form: Format
+    value: Callable[[Any], Any]
+
+
 @dataclass
 class Column:
     name: str
@@ -37,6 +46,12 @@ class Column:
     key: Callable[[Any], Any] | None = None
     """What it sorts by, where that is not its text."""
     left: bool = False
+    digits: Digits | None = None
+
+
+def number_column(name: str, form: Format, value: Callable[[Any], Any]) -> Column:
+    """A column with the digits that the rows on show need. Columns that share a format share their digits."""
+    return Column(name, lambda row: form(value(row)), value, digits=Digits(form, value))
 
 
 @dataclass
@@ -48,6 +63,33 @@ class Table:
     """Shown in place of no rows."""
     identity: Callable[[Any], Any] = lambda row: row
     """What a row is known by when the table is made again."""
+
+    def fit_digits(self, rows: Sequence[Any]) -> None:
+        """Whoever draws the table calls this first, with the rows that will be seen together."""
+        values: dict[Format, list[Any]] = {}
+        for column in self.columns:
+            if column.digits:
+                values.setdefault(column.digits.form, []).extend(map(column.digits.value, rows))
+        for form, shown in values.items():
+            form.tell_apart(shown)
+
+    @contextlib.contextmanager
+    def digits_for(self, rows: Sequence[Any]) -> Iterator[None]:
+        """Fit the digits for a while: a copy of all rows may need more than the screen has use for."""
+        before = {column.digits.form: column.digits.form.extra for column in self.columns if column.digits}
+        self.fit_digits(rows)
+        try:
+            yield
+        finally:
+            for form, extra in before.items():
+                form.extra = extra
+
+    def keep_digits(self, earlier: Table) -> None:
+        """Print no fewer digits than the table that this one replaces on the screen."""
+        extras = {column.name: column.digits.form.extra for column in earlier.columns if column.digits}
+        for column in self.columns:
+            if column.digits:
+                column.digits.form.extra = max(column.digits.form.extra, extras.get(column.name, 0))
 
 
 @dataclass
@@ -81,6 +123,7 @@ class Focus:
     """What the user has chosen to look at."""
 
     member: int | None = None
+    """Without one, the charts follow the winner's line of ancestors."""
     row: Any = None
     """The first table's row under the cursor."""
     width: int = 80
@@ -111,6 +154,8 @@ class MethodView:
     """The result as a `train` preset, where that is not the best member's."""
     onward: dict[str, Callable[[RunView], Preset]] = field(default_factory=dict)
     """Other presets that the result leads to, by a description that starts with the key to press."""
+    contest_start: Callable[[RunView], float] = lambda view: 0
+    """The place on the run's clock before which no score could have won."""
 
 
 def method_view(view: RunView) -> MethodView:

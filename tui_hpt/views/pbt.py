@@ -2,28 +2,24 @@
 
 from typing import Any
 
-from tui_hpt import text
 from tui_hpt.analysis import trials
 from tui_hpt.analysis.lineage import Stretch, schedule
 from tui_hpt.journal.events import Replace
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, members
+from tui_hpt.views import curves, members, winner
 from tui_hpt.views.parts import Column, MethodView, Table
 
 
 def winning_schedule(view: RunView) -> list[Stretch]:
-    return schedule(view, view.best_row) if view.best and not view.all_diverged else []
+    return schedule(view, view.best_row) if winner.best(view) else []
 
 
 def schedule_table(view: RunView, stretches: list[Stretch], title: str) -> Table:
-    def setting(name: str) -> Column:
-        return Column(name, lambda stretch: text.setting(name, stretch.params.get(name)))
-
     columns = [
         Column(f"from {view.unit}", lambda stretch: str(stretch.start)),
         Column("to", lambda stretch: str(stretch.end)),
         Column("member", lambda stretch: members.label(stretch.member)),
-        *map(setting, view.preset.varied),
+        *(members.setting_column(name, lambda stretch: stretch.params) for name in view.preset.varied),
     ]
     return Table(title, columns, stretches, "No member has been scored yet")
 

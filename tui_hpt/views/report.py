@@ -84,8 +84,9 @@ def _table(table: Table) -> str:
             + "</tr>"
         )
 
-    shown = range(min(MOST_ROWS, len(table.rows)))
-    rows = [line("td", [column.cell(table.rows[at]) for column in table.columns]) for at in shown]
+    shown = [table.rows[at] for at in range(min(MOST_ROWS, len(table.rows)))]
+    table.fit_digits(shown)
+    rows = [line("td", [column.cell(row) for column in table.columns]) for row in shown]
     heading = f"<h2>{_text(table.title)}{f', the first {MOST_ROWS}' * (len(table.rows) > MOST_ROWS)}</h2>"
     names = line("th", [column.name for column in table.columns])
     return heading + (

@@ -1,6 +1,6 @@
 """The view of one training."""
 
-from tui_hpt import text
+from tui_hpt.journal.events import Params
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import curves, members
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
@@ -13,19 +13,14 @@ def evaluations(view: RunView, focus: Focus) -> Table:
 def history_table(view: RunView, title: str, rows: range | list[int]) -> Table:
     history = view.history
 
-    def score(column: str) -> Column:
-        values, (split, _, metric) = history[column], column.partition("_")
-        name = metric if split == "valid" else f"train {metric}"
-        return Column(name, lambda row: text.score(metric, values[row]), values.__getitem__)
-
-    def setting(name: str) -> Column:
-        return Column(name, lambda row: text.setting(name, view.configs[int(history["config"][row])].get(name)))
+    def params_of(row: int) -> Params:
+        return view.configs[int(history["config"][row])]
 
     columns = [
         Column("step", lambda row: str(int(history["step"][row])), int),
-        *map(score, members.score_columns(view)),
-        *map(setting, view.preset.varied),
-        Column("    ", lambda row: Styled("best" * (row == view.best_row), "good"), left=True),
+        *(members.score_column(view, column, int) for column in members.score_columns(view)),
+        *(members.setting_column(name, params_of) for name in view.preset.varied),
+        Column("    ", lambda row: Styled("best" if row == view.best_row else "", "good"), left=True),
     ]
     return Table(title, columns, rows, "Waiting for the first scores")
 
@@ -45,7 +40,7 @@ def losses(view: RunView, focus: Focus) -> Chart:
 
 def metric(view: RunView, focus: Focus) -> Chart:
     chart = curves.metric(view, Focus(0, metric=focus.metric))
-    chart.marks = [(view.history["at"][view.best_row], "best")] if view.best else []
+    chart.marks = curves.winner_marks(view)
     return chart
 
 

@@ -12,7 +12,8 @@ from tui_hpt.errors import InputError
 from tui_hpt.files import write_atomically
 from tui_hpt.journal.claim import Pulse, is_live
 from tui_hpt.journal.runs import Run, all_runs
-from tui_hpt.views.parts import Column, Styled, Table, method_view
+from tui_hpt.views import figures, winner
+from tui_hpt.views.parts import Column, Digits, Styled, Table, method_view
 
 if TYPE_CHECKING:
     from tui_hpt.journal.view import RunView
@@ -57,6 +58,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "folder": str(run.folder),
         "score": best_score(view),
         "best": best,
+        "lead": winner.lead_summary(view),
         "baseline": view.started.baseline if view.started else None,
         "result": method_view(view).result(view),
         "notes": notes(view),
@@ -80,7 +82,7 @@ def listed(run: Run) -> Summary:
         summary = cached["summary"] | {"id": run.id, "folder": str(run.folder)}
         was_live = summary["status"] in ("running", "paused")
         # A cache that lacks a key is stale too.
-        if "score" in summary and (live or cached["journal_bytes"] == run.journal.stat().st_size):
+        if "lead" in summary and (live or cached["journal_bytes"] == run.journal.stat().st_size):
             return summary if live == was_live else summary | {"status": "running" if live else "interrupted"}
     try:
         reader = run.read()
@@ -89,7 +91,8 @@ def listed(run: Run) -> Summary:
                 store_summary(run, reader.view, reader.offset)
         return summarize(run, reader.view, live=live)
     except (InputError, OSError) as error:
-        blank = dict.fromkeys(("name", "preset", "parent", "method", "metric", "device", "score", "best", "baseline"))
+        unknown = ("name", "preset", "parent", "method", "metric", "device", "score", "best", "lead", "baseline")
+        blank = dict.fromkeys(unknown)
         counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
 
@@ -100,15 +103,16 @@ def list_runs() -> list[Summary]:
 
 
 def runs_table(summaries: list[Summary], now: float) -> Table:
-    def outcome(summary: Summary) -> str:
+    def outcome(summary: Summary, extra: int) -> str:
         if rate := summary["result"].get("suggested"):
-            return f"lr {text.setting('lr', rate)}"
-        return text.score(summary["metric"] or "", summary["score"])
+            return f"lr {text.setting('lr', rate, extra)}"
+        return text.score(summary["metric"] or "", summary["score"], extra)
 
+    outcomes = text.Format(outcome)
     columns = [
         Column("id", lambda one: one["id"], left=True),
         Column("status", lambda one: Styled(one["status"], TONES.get(one["status"], "bad")), left=True),
-        Column("best", outcome, lambda one: one["score"]),
+        Column("best", outcomes, lambda one: one["score"], digits=Digits(outcomes, lambda one: one)),
         Column("step", lambda one: str(one["step"]), lambda one: one["step"]),
         Column(
             "age",
@@ -152,19 +156,23 @@ def notes(view: RunView) -> list[str]:
     )
 
 
-def findings(view: RunView) -> list[str]:
-    """The result in sentences: the method's verdict, or else the best member."""
+def findings(view: RunView, *, short: bool = False) -> list[str]:
+    """The result in sentences: the method's verdict, or else the winner.
+
+    Where they have to be `short`, a doubt takes the place of the validation scores, which the population's table has.
+    """
     if view.all_diverged:
         return []
     if (verdict := method_view(view).verdict(view)) or not view.best:
-        return verdict
-    names = [*view.preset.varied, *(["hidden"] if {"width", "depth"} & set(view.preset.varied) else [])]
-    chosen = text.settings({name: view.best_params[name] for name in names if name in view.best_params})
-    lines = [f"Best: member {view.best.member} at step {view.best.step:,}" + f", with {chosen}" * bool(chosen)]
-    scores = {"Validation": view.best.valid, "Test": view.ended.test if view.ended else None}
-    guess = view.started.baseline.get(view.metric) if view.started and view.started.baseline else None
-    floor = [f"A constant guess gets validation {view.metric} {text.score(view.metric, guess)}"] * (guess is not None)
-    return lines + [f"{split}: {text.scores(values)}" for split, values in scores.items() if values] + floor
+        model = winner.exported(view)
+        return [*verdict, model] if model else verdict
+    lines = [winner.headline(view, view.best, winner.searched(view, view.best_params))]
+    scores = winner.score_lines(view, view.best)
+    if doubt := winner.doubt(view):
+        lines.append(doubt)
+        if short:
+            scores.pop("valid", None)
+    return [*lines, *scores.values()]
 
 
 def progress(view: RunView, pulse: Pulse | None) -> str:
@@ -177,7 +185,7 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
     if pulse and pulse.workers:
         parts.append(text.counted(len(pulse.workers), "worker"))
     if (score := best_score(view)) is not None:
-        parts.append(f"best {text.score(view.metric, score)}")
+        parts.append(f"best {figures.score(view, score)}")
     if not pulse:
         parts.append(f"took {text.duration(view.seconds)}")
     elif pulse.left is not None:

@@ -57,8 +57,12 @@ class LivePage(ChartedPage):
         self.set_interval(TICK, self.tick)
         self.tick()
 
+    @property
+    def is_short(self) -> bool:
+        return self.app.size.height < 36
+
     def on_resize(self) -> None:
-        self.query_one("#findings", Prose).most = 3 if self.app.size.height < 36 else 8
+        self.query_one("#findings", Prose).most = 3 if self.is_short else 8
         self.once_laid_out(self.draw)
 
     def on_screen_resume(self) -> None:
@@ -110,7 +114,8 @@ class LivePage(ChartedPage):
     def _follow_cursor(self) -> None:
         main, *others = self.tables
         self.chosen.row = main.current
-        self.chosen.member = main.current.member.id if isinstance(main.current, Standing) else None
+        on_member = isinstance(main.current, Standing) and not main.current.is_winner
+        self.chosen.member = main.current.member.id if on_member else None
         for other, table in zip(others, self.parts.tables[1:], strict=True):
             other.set_table(table(self.view, self.chosen))
             other.fit(only_if_empty=True)
@@ -125,7 +130,9 @@ class LivePage(ChartedPage):
         self._following = self.set_timer(0.15, self._follow_cursor)
 
     def on_table_pane_opened(self, event: TablePane.Opened) -> None:
-        if isinstance(event.row, Standing):
+        if isinstance(event.row, Standing) and event.row.is_winner:
+            self.look_closer(details.WINNER_VIEW, "member")
+        elif isinstance(event.row, Standing):
             self.look_closer(details.member_view(event.row.member.id), "member")
         elif isinstance(event.row, Happening):
             self.app.push_screen(Tell(*details.event_lines(self.view, event.row)))

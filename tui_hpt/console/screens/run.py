@@ -10,7 +10,7 @@ from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.journal import commands
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import lineage, summary
+from tui_hpt.views import lineage, members, summary
 from tui_hpt.views.parts import Cell, Styled, method_view
 
 
@@ -40,11 +40,12 @@ class RunPage(LivePage, RunActs):
         view = self.view
         if self.live:
             return super().findings() or [Styled(note, "dim") for note in summary.notes(view) if not len(view.history)]
+        findings = summary.findings(view, short=self.is_short)
         if self.status != "finished":
             ending = summary.ending(view) or "The run's process has gone"
             tone = summary.TONES.get(self.status, "bad")
-            return [Styled(f"{ending}. Press r to resume", tone), *summary.findings(view)]
-        return [*summary.findings(view)]
+            return [Styled(f"{ending}. Press r to resume", tone), *findings]
+        return [*findings]
 
     def draw(self) -> None:
         super().draw()
@@ -68,9 +69,16 @@ class RunPage(LivePage, RunActs):
 
     def action_steer(self) -> None:
         self.draw()
-        members = self.view.members
-        chosen = 0 if len(members) == 1 else self.chosen.member
-        self.app.push_screen(Steering(self, None if chosen is None else members.get(chosen)).menu())
+        view, row = self.view, self.chosen.row
+        if len(view.members) == 1:
+            steering = Steering(self, view.members[0])
+        elif not isinstance(row, members.Standing):
+            steering = Steering(self, None)
+        elif row.is_winner:  # That row is the past, and its member may hold other weights by now.
+            steering = Steering(self, members.leader(view), "the present leader")
+        else:
+            steering = Steering(self, row.member)
+        self.app.push_screen(steering.menu())
 
     def action_lineage(self) -> None:
         self.look_closer(lineage.VIEW, "lineage")

@@ -8,14 +8,17 @@ from tui_hpt.console.screens.dialogs import Ask, Choose
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
 from tui_hpt.journal.events import Params, Steer
-from tui_hpt.journal.view import Member
+from tui_hpt.journal.view import Member, RunView
+from tui_hpt.views import figures, members
 
 if TYPE_CHECKING:
     from tui_hpt.console.screens.live import LivePage
 
 
 class Steering:
-    def __init__(self, page: "LivePage", member: Member | None) -> None:
+    def __init__(self, page: "LivePage", member: Member | None, role: str = "") -> None:
+        """`role` says in the title why it is this member, where the user did not choose it."""
+        self._role = role
         self._page, self._member = page, None if not member or member.dropped else member
 
     def menu(self) -> Choose:
@@ -31,6 +34,8 @@ class Steering:
                 "drop": ("d", "Drop it", lambda: self._drop(member)),
             } | options
         title = f"Steer #{member.id}" if member else "Steer the run"
+        if member and self._role:
+            title += f", {self._role}"
         return Choose(title, [option for action, option in options.items() if action in takes])
 
     def _send(self, act: Steer) -> None:
@@ -47,7 +52,7 @@ class Steering:
         view = self._page.view
         if not (names := steering.adjustable(view, member)):
             raise InputError("None of its values can change while it trains")
-        shown = {name: _rounded(view.params(member)[name]) for name in names}
+        shown = {name: _rounded(view, name, view.params(member)[name]) for name in names}
 
         def send(text: str) -> None:
             values = {name: value for name, value in _assignments(text).items() if value != shown.get(name)}
@@ -64,8 +69,8 @@ class Steering:
                 raise InputError("Give the donor's number, such as 3")
             self._send(Steer("replace", member.id, int(number)))
 
-        best = self._page.view.best
-        offered = str(best.member) if best and best.member != member.id else ""
+        leader = members.leader(self._page.view)
+        offered = str(leader.id) if leader and leader.id != member.id else ""
         self._page.app.push_screen(Ask(f"Replace #{member.id} with a copy of member", send, offered))
 
     def _drop(self, member: Member) -> None:
@@ -73,8 +78,8 @@ class Steering:
         self._page.app.push_screen(Choose(f"Drop #{member.id}?", options))
 
 
-def _rounded(value: object) -> object:
-    return float(f"{value:.3g}") if isinstance(value, float) else value
+def _rounded(view: RunView, name: str, value: object) -> object:
+    return float(figures.setting_format(view, name, value)(value)) if isinstance(value, float) else value
 
 
 def _assignments(text: str) -> Params:

@@ -75,6 +75,7 @@ class TablePane(Lines, can_focus=True):
 
     def set_table(self, table: Table) -> None:
         chosen = self.table.identity(self.current) if self.pinned and self.rows else None
+        table.keep_digits(self.table)
         self.table = table
         self.rows = self._arranged()
         if chosen is not None:
@@ -119,6 +120,7 @@ class TablePane(Lines, can_focus=True):
             return self.show(wrapped([Styled(empty, "dim")], self.size.width))
         columns = self.table.columns
         shown = range(self._top, min(len(self.rows), self._top + room))
+        self.table.fit_digits([self.rows[at] for at in shown])
         names: list[Cell] = [Styled(self._header(index, column), "strong") for index, column in enumerate(columns)]
         grid = [names, *([column.cell(self.rows[at]) for column in columns] for at in shown)]
         # A column may widen but never narrows again, so that numbers stay where they are.
@@ -193,7 +195,8 @@ class TablePane(Lines, can_focus=True):
         """Through the terminal (OSC 52), so that it works over SSH."""
         columns, rows = self.table.columns, self.rows if whole else [self.current] * bool(self.rows)
         lines = [[column.name for column in columns]] * whole
-        lines += [[text_of(column.cell(row)) for column in columns] for row in rows]
+        with self.table.digits_for(rows):
+            lines += [[text_of(column.cell(row)) for column in columns] for row in rows]
         self.app.copy_to_clipboard("\n".join("\t".join(plain(cell).strip() for cell in line) for line in lines))
         self.notify(f"Copied {counted(len(rows), 'row')}")
 
