@@ -1,14 +1,20 @@
-"""Fit a chart into the unit square: limits, logarithms, smoothing, thinning and tick labels."""
+"""Fit a chart into the unit square: limits, logarithms, smoothing, thinning and tick labels.
+
+Nothing is drawn where the data is not: a line is cut where it leaves the frame and broken where a value is missing,
+and thinning keeps only real points.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tui_hpt.analysis.range_test import smooth
 from tui_hpt.views.parts import Chart, Series, Values
 
 _HUGE = 1e100
+_MOST_SMOOTHED = 1000
 SMOOTHING = (0.0, 0.6, 0.9)
 
 
@@ -37,7 +43,7 @@ class Axis:
             self.low, self.high = self.low - margin, self.high + margin
 
     def place(self, values: Values) -> Values:
-        return np.clip((values - self.low) / (self.high - self.low), -1e6, 1e6)
+        return (values - self.low) / (self.high - self.low)
 
     def ticks(self, most: int) -> list[tuple[float, str]]:
         """Round values, with their places between 0 and 1."""
@@ -48,18 +54,11 @@ class Axis:
             powers = range(math.ceil(self.low), math.floor(self.high) + 1)
             marks = [(power, f"1e{power}" if power else "1") for power in powers[:: -(-len(powers) // most)]]
         elif self.log:
-            digits = max(2, 1 - math.floor(math.log10(reach)))
-            marks = [(power, _short(10**power, digits)) for power in np.linspace(self.low, self.high, min(most, 4))]
+            marks = [(math.log10(value), _short(value)) for value in _round_logs(self.low, self.high, most)]
         else:
-            unit = 10 ** math.floor(math.log10(reach / most))
-            steps = [unit * times for times in (1, 2, 5, 10, 20) if reach / (unit * times) <= most]
-            values = np.arange(math.ceil(self.low / steps[0] - 1e-9), self.high / steps[0] + 1e-9) * steps[0]
-            values = values if len(values) > 1 else np.array([self.low, self.high])
-            digits = max(2, 2 + math.floor(math.log10(max(abs(self.low), abs(self.high)) / min(steps[0], reach))))
-            marks = [
-                (value, f"{value * 100:.{digits}g}%" if self.percent else _short(value, digits)) for value in values
-            ]
-        places = [((value - self.low) / reach, label.replace("1e+02%", "100%")) for value, label in marks]
+            values = _round_values(self.low, self.high, most)
+            marks = [(value, f"{_short(value * 100)}%" if self.percent else _short(value)) for value in values]
+        places = [((value - self.low) / reach, label) for value, label in marks]
         return [(min(1, max(0, place)), label) for place, label in places if -1e-6 <= place <= 1 + 1e-6]
 
 
@@ -71,57 +70,142 @@ class Framed:
     marks: list[tuple[float, str]]
 
 
-def _short(value: float, digits: int) -> str:
-    rounded = float(f"{value:.{digits}g}") + 0.0
+@dataclass
+class _Line:
+    """A series' drawable points."""
+
+    series: Series
+    x: Values
+    y: Values
+    stretch: NDArray[np.intp]
+    """Rises after each missing value. Neighbours are joined only where it is the same."""
+
+    def at(self, index: NDArray[np.intp] | NDArray[np.bool_]) -> "_Line":
+        return _Line(self.series, self.x[index], self.y[index], self.stretch[index])
+
+
+def _round_values(low: float, high: float, most: int) -> list[float]:
+    """Multiples of a round step: at least two, and about `most` at the most."""
+    reach = high - low
+    unit = 10.0 ** math.floor(math.log10(reach / most))
+    values: list[float] = []
+    for step in (unit * times for times in (20, 10, 5, 2, 1, 0.5)):
+        if len(values) > 1 and reach / step > most:
+            break
+        values = [count * step for count in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+    return values if len(values) <= most + 1 else [values[0], values[-1]]
+
+
+def _round_logs(low: float, high: float, most: int) -> list[float]:
+    """Round values between two logarithms that have at most one whole number between them."""
+    powers = range(math.floor(low), math.floor(high) + 1)
+    candidates = (float(f"{digit}e{power}") for power in powers for digit in (1, 2, 5))
+    values = [value for value in candidates if 0 < value < math.inf and low <= math.log10(value) <= high]
+    if len(values) > 2 or max(abs(low), abs(high)) > 300:  # Beyond that, floats have no room for finer steps.
+        return values[:: max(1, -(-len(values) // (most + 1)))]
+    return [value for value in _round_values(10**low, 10**high, most) if value > 0]
+
+
+def _short(value: float) -> str:
+    """A round value with all its digits, and without those that floating point has added."""
+    rounded = float(f"{value:.12g}") + 0.0
     if 1e4 <= abs(rounded) < 1e7:
-        return f"{rounded / 1000:g}k"
+        return f"{rounded / 1000:.12g}k"
     if rounded and not 1e-3 <= abs(rounded) < 1e4:
         return np.format_float_scientific(rounded, trim="-", exp_digits=1).replace("+", "")
     return f"{rounded:.12g}"
 
 
 def frame(chart: Chart, lens: Lens, points: int) -> Framed | None:
-    """Every series as at most `points` finite points in the unit square; None if no point is left."""
+    """Every series as pieces of line in the unit square, for a picture `points` dots wide; None if there are none.
+
+    A piece has at least two points. A value with no neighbour is a piece from itself to itself.
+    """
     log_y = chart.log_y != lens.flip_log
-    series = [one for raw in chart.series if len((one := _scaled(raw, chart.log_x, log_y, lens)).x)]
-    if not series:
+    lines = [line for series in chart.series if len((line := _scaled(series, chart.log_x, log_y, lens)).x)]
+    if not lines:
         return None
-    first, last = min(one.x.min() for one in series), max(one.x.max() for one in series)
-    first = last - (last - first) / 2**lens.zoom
-    series = [replace(one, x=one.x[shown], y=one.y[shown]) for one in series if (shown := one.x >= first).any()]
-    settled = first + (last - first) * 0.1 * (chart.settle and not lens.zoom)
-    seen = np.concatenate([one.y[one.x >= settled] for one in series if not one.faint] or [np.empty(0)])
-    seen = seen if len(seen) > 3 else np.concatenate([one.y for one in series])
+    first, last = min(line.x.min() for line in lines), max(line.x.max() for line in lines)
+    if lens.zoom:
+        first = last - (last - first) / 2**lens.zoom
+        lines = [_from(line, first) for line in lines if line.x.max() >= first]
+    settled = first + (last - first) * 0.1 if chart.settle and not lens.zoom else first
+    seen = np.concatenate([line.y[line.x >= settled] for line in lines if not line.series.faint] or [np.empty(0)])
+    seen = seen if len(seen) > 3 else np.concatenate([line.y for line in lines])
     x = Axis(float(first), float(last), chart.log_x, names=chart.x_names)
-    y = Axis(float(seen.min()), float(seen.max()), log_y, chart.percent)
+    # A user's own `accuracy` may be in percent already.
+    y = Axis(float(seen.min()), float(seen.max()), log_y, chart.percent and bool(seen.min() >= 0 and seen.max() <= 1))
     marks = [(math.log10(at) if chart.log_x else at, label) for at, label in chart.marks if at > 0 or not chart.log_x]
-    places = [(float(x.place(np.array(at))), label) for at, label in marks]
-    fitted = [piece for one in series for piece in _inside(one, *_thin(x.place(one.x), y.place(one.y), points))]
-    return Framed(x, y, fitted, [mark for mark in places if 0 <= mark[0] <= 1])
+    places = [(float(x.place(np.array(at))), label) for at, label in marks if x.low <= at <= x.high]
+    placed = [replace(line, x=x.place(line.x), y=y.place(line.y)) for line in lines]
+    return Framed(x, y, [piece for line in placed for piece in _inside(_thin(line, points))], places)
 
 
-def _scaled(series: Series, log_x: bool, log_y: bool, lens: Lens) -> Series:
+def _scaled(series: Series, log_x: bool, log_y: bool, lens: Lens) -> _Line:
     with np.errstate(all="ignore"):
         x, y = (np.log10(values) if log else values for values, log in ((series.x, log_x), (series.y, log_y)))
     usable = (np.abs(x) < _HUGE) & (np.abs(y) < _HUGE)
-    x, y = x[usable], y[usable]
-    if decay := SMOOTHING[lens.smoothing % len(SMOOTHING)]:
-        x, y = _thin(x, y, 1000)
-        y = smooth(y, decay)
-    return replace(series, x=x, y=y)
+    line = _Line(series, x, y, np.cumsum(~usable)).at(usable)
+    decay = SMOOTHING[lens.smoothing % len(SMOOTHING)]
+    return _smoothed(line, decay) if decay else line
 
 
-def _thin(x: Values, y: Values, points: int) -> tuple[Values, Values]:
-    if len(x) <= points:
-        return x, y
-    starts = np.linspace(0, len(x), points, endpoint=False).astype(int)
-    counts = np.diff(starts, append=len(x))
-    return np.add.reduceat(x, starts) / counts, np.add.reduceat(y, starts) / counts
+def _smoothed(line: _Line, decay: float) -> _Line:
+    """A moving average. That of a long line moves over the means of its blocks."""
+    if len(line.x) > _MOST_SMOOTHED:
+        starts = np.linspace(0, len(line.x), _MOST_SMOOTHED, endpoint=False).astype(np.intp)
+        counts = np.diff(starts, append=len(line.x))
+        line = replace(line.at(starts + counts - 1), y=np.add.reduceat(line.y, starts) / counts)
+    return replace(line, y=smooth(line.y, decay))
 
 
-def _inside(series: Series, x: Values, y: Values) -> list[Series]:
-    """The stretches that lie in the frame. One that leaves it ends at the edge, and is not drawn along it."""
-    inside = (y >= -1e-9) & (y <= 1 + 1e-9)
-    pieces = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
-    spans = [slice(max(0, start - 1), end + 1) for start, end in pieces]
-    return [replace(series, x=x[span].clip(0, 1), y=y[span].clip(0, 1)) for span in spans]
+def _from(line: _Line, first: float) -> _Line:
+    shown = line.x >= first
+    return replace(line, stretch=line.stretch + np.cumsum(~shown)).at(shown)
+
+
+def _thin(line: _Line, points: int) -> _Line:
+    """The first, lowest, highest and last point in each column of two dots, which draw as all its points would."""
+    if len(line.x) <= points:
+        return line
+    starts = np.flatnonzero(np.diff(np.floor(line.x * points / 2), prepend=-1))
+    counts = np.diff(starts, append=len(line.x))
+    kept = [starts, starts + counts - 1]
+    for extreme in (np.minimum, np.maximum):
+        matches = np.flatnonzero(line.y == np.repeat(extreme.reduceat(line.y, starts), counts))
+        kept.append(matches[np.searchsorted(matches, starts)])
+    return line.at(np.unique(np.concatenate(kept)))
+
+
+def _inside(line: _Line) -> list[Series]:
+    """The pieces that lie in the frame. Each ends at a gap, or at the very place where the line crosses the edge."""
+    if len(line.x) > 1 and line.stretch[0] == line.stretch[-1] and line.y.min() >= 0 and line.y.max() <= 1:
+        return [replace(line.series, x=line.x, y=line.y)]
+    pieces: list[list[tuple[float, float]]] = []
+    points = list(zip(line.x.tolist(), line.y.tolist(), strict=True))
+    joins = np.diff(line.stretch, prepend=-1) == 0
+    for index, (point, joined) in enumerate(zip(points, joins.tolist(), strict=True)):
+        before = points[index - 1] if joined else point
+        side_before, side = _side(before[1]), _side(point[1])
+        if side and side == side_before:
+            continue
+        if side_before:
+            pieces.append([_crossing(before, point, side_before)])
+        elif not joined:
+            pieces.append([])
+        pieces[-1].append(_crossing(before, point, side) if side else point)
+    arrays = (np.array(piece if len(piece) > 1 else piece * 2) for piece in pieces)
+    return [replace(line.series, x=array[:, 0], y=array[:, 1]) for array in arrays]
+
+
+def _side(y: float) -> int:
+    """1 above the frame, -1 below it, and 0 within."""
+    if y > 1:
+        return 1
+    return -1 if y < 0 else 0
+
+
+def _crossing(start: tuple[float, float], end: tuple[float, float], side: int) -> tuple[float, float]:
+    edge = 1.0 if side > 0 else 0.0
+    share = (edge - start[1]) / (end[1] - start[1])
+    return min(1.0, max(0.0, start[0] + share * (end[0] - start[0]))), edge
