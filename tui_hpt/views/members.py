@@ -29,6 +29,22 @@ class Standing(NamedTuple):
         return self.rank == 0
 
 
+class _Standings(Sequence[Standing]):
+    """The winner, if there is one, and then the ranked members. A row is made only when it is asked for."""
+
+    def __init__(self, won: Member | None, ranked: list[Member]) -> None:
+        self._members = [won, *ranked] if won else ranked
+        self._ranks = range(0 if won else 1, len(ranked) + 1)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(map(Standing, self._ranks[index], self._members[index]))
+        return Standing(self._ranks[index], self._members[index])
+
+
 def label(member: int) -> Styled:
     return Styled(f"#{member}", member)
 
@@ -43,7 +59,7 @@ def ranking(view: RunView) -> list[Member]:
     merit = np.where([has_diverged(view, member) for member in members], np.nan, scores if view.maximize else -scores)
     stopped_at = np.where([member.dropped is not None for member in members], view.latest("at"), np.inf)
     order = np.lexsort((view.latest(view.tie_breaker), -merit, -stopped_at, np.isnan(merit)))
-    return [members[index] for index in order]
+    return [members[index] for index in order.tolist()]
 
 
 def leader(view: RunView) -> Member | None:
@@ -132,9 +148,7 @@ def population(view: RunView, focus: Focus) -> Table:
         columns.append(Column("last donor", donor))
     else:
         columns.append(Column("step", lambda row: str(step(row)), step))
-    rows = [Standing(rank, member) for rank, member in enumerate(ranking(view), 1)]
-    if best:
-        rows.insert(0, Standing(0, view.members[best.member]))
+    rows = _Standings(view.members[best.member] if best else None, ranking(view))
     empty = "The members are being built"
     return Table("Population", columns + others, rows, empty, lambda row: -1 if row.is_winner else row.member.id)
 
@@ -154,7 +168,7 @@ def leaders(view: RunView) -> list[Table]:
         return []
     table = population(view, Focus())
     title = "Population" if count <= LEADERS else f"The best {LEADERS} of {count:,} members"
-    return [Table(title, table.columns, [row for row in table.rows if row.rank <= LEADERS])]
+    return [Table(title, table.columns, [row for row in table.rows[: LEADERS + 1] if row.rank <= LEADERS])]
 
 
 class _Newest(Sequence[Any]):
