@@ -181,3 +181,11 @@ def test_digits_optimizers_ties_only_good_cells_and_finds_the_steadily_bad_ones(
 def test_choices_that_differ_print_differently():
     values = [0.9999991, 0.9999992, [1.00001e-5], [1.00002e-5]]
     assert len({compare.label(comparison.Cell("", {"x": value}, {})) for value in values}) == 4
+
+
+def test_the_grid_prints_enough_digits_to_tell_the_best_from_the_rest():
+    view = grid_view(seeds=1)
+    score(view, 24, {0: 0.900001, 1: 0.900003, 2: 0.5})
+    table = compare.grid(view, Focus())
+    assert text_of(table.columns[2].cell(table.rows[0])) == "*90.0003"
+    assert "90.0003%" in compare.verdict(view)[0]

@@ -41,18 +41,20 @@ def _short(value: Any) -> str:
     return text.setting("", value)
 
 
-def _plain(metric: str, value: float | None) -> str:
-    return text.score(metric, value).removesuffix("%")
+def _value(cell: Cell, statistic: str) -> float | None:
+    if not cell.finite:
+        return None
+    if statistic == "range":
+        return max(cell.finite) - min(cell.finite)
+    return min(cell.finite) if statistic == "minimum" else cell.mean
 
 
-def _figure(view: RunView, cell: Cell, statistic: str) -> str:
+def _figure(cell: Cell, statistic: str, show: text.Format) -> str:
     if not cell.finite:
         return "diverged" if cell.diverged else text.MISSING
-    figure = _plain(view.metric, min(cell.finite) if statistic == "minimum" else cell.mean)
-    if statistic == "range":
-        figure = _plain(view.metric, max(cell.finite) - min(cell.finite))
-    elif statistic != "minimum" and cell.std is not None:
-        figure += f"±{_plain(view.metric, cell.std)}"
+    figure = show(_value(cell, statistic)).removesuffix("%")
+    if statistic == "mean ± std" and cell.std is not None:
+        figure += f"±{show(cell.std).removesuffix('%')}"
     if cell.behind:
         figure = f"({figure})"
     return f"{figure} !{cell.diverged}" if cell.diverged else figure
@@ -90,16 +92,22 @@ def grid(view: RunView, focus: Focus) -> Table:
     scored = [index for index, cell in enumerate(found) if cell.finite and not cell.diverged and not cell.behind]
     scored.sort(key=lambda index: found[index].mean or 0, reverse=view.maximize)
     shade = {index: place * SHADES // len(scored) for place, index in enumerate(scored)}
+    values = [_value(cell, statistic) for cell in found]
 
     def column(heading: str) -> Column:
+        own = [row.cells[heading] for row in rows if heading in row.cells]
+        show = text.score_format(view.metric, [values[index] for index in own])
+        if best is not None and best in own:
+            show.single_out(values[best], values)
+
         def cell(row: _Row) -> Styled | str:
             if (index := row.cells.get(heading)) is None:
                 return ""
             tone = f"shade{shade[index]}" if index in shade else "bad" if found[index].diverged else "dim"
-            figure = _figure(view, found[index], statistic)
+            figure = _figure(found[index], statistic, show)
             return Styled(f"*{figure}" if index == best else figure, tone)
 
-        return Column(heading, cell, lambda row: found[row.cells[heading]].mean if heading in row.cells else None)
+        return Column(heading, cell, lambda row: values[row.cells[heading]] if heading in row.cells else None)
 
     def epoch(row: _Row) -> float | None:
         return min((view.timings[index] for index in row.cells.values() if index in view.timings), default=None)
@@ -215,8 +223,10 @@ def verdict(view: RunView) -> list[str]:
         return []
     best = found[judged.best]
     done = view.ended is not None and view.ended.status == "finished" and view.ended.reason != "max_time"
-    spread = f" ± {text.score(view.metric, best.std)}" if best.std is not None else ""
-    score = f"{_split(view)} {view.metric} {text.score(view.metric, best.mean)}{spread}"
+    show = text.score_format(view.metric)
+    show.single_out(best.mean, [cell.mean for cell in found])
+    spread = f" ± {show(best.std)}" if best.std is not None else ""
+    score = f"{_split(view)} {view.metric} {show(best.mean)}{spread}"
     lines = [f"Best cell{' so far' * (not done)}: {label(best)}, {score}"]
     if judged.tied:
         lines.append(f"As good as the best: {_names(found, judged.tied)}")
