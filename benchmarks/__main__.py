@@ -7,7 +7,7 @@ import tempfile
 
 from benchmarks.harness import options
 
-GROUPS = ("peers", "sweep", "startup", "scale", "console", "workers", "quality")
+GROUPS = ("peers", "sweep", "startup", "scale", "console", "workers", "quality", "range_test")
 
 
 def main():

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from tui_hpt import text
-from tui_hpt.analysis.range_test import Reading, read
-from tui_hpt.config.hyperparameters import with_defaults
+from tui_hpt.analysis.range_test import Reading, divisor, read
+from tui_hpt.config.hyperparameters import rule_name, with_defaults
 from tui_hpt.config.loading import build
 from tui_hpt.config.methods.lr_find import LrFindConfig
 from tui_hpt.config.preset import Preset
@@ -15,12 +15,22 @@ from tui_hpt.journal.view import RunView
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
 
 MARKS = {
-    "suggested": ("suggested", "half the rate at the minimum"),
+    "suggested": ("suggested", "{share} the rate at the minimum"),
     "lr_min_loss": ("minimum", "lowest smoothed loss; too high to train at"),
     "steepest": ("steepest", "fastest fall against log rate"),
     "tenth": ("tenth", "a tenth of the minimum; the cautious choice"),
     "valley": ("valley", "middle of the longest fall"),
 }
+SHARES = {2: "half", 10: "a tenth of"}
+_SWEEP_ONLY = ("steps", "epochs", "max_time", "eval_every")
+"""The settings of `[train]` that a preset made from the sweep leaves behind."""
+
+
+def _rule(view: RunView) -> str | None:
+    """The optimizer's update rule, which a user's own loop does not tell."""
+    if view.preset.kind == "trainer":
+        return None
+    return rule_name(with_defaults(view.preset.space.complete({})))
 
 
 def reading(view: RunView) -> Reading:
@@ -32,7 +42,13 @@ def reading(view: RunView) -> Reading:
     begun = np.unique(sweeps, return_inverse=True)[1]
     losses = np.full((begun.max(initial=0) + 1, view.step), np.nan)
     losses[begun, steps] = history["train_loss"]
-    return read(rates, losses, config.smoothing)
+    return read(rates, losses, config.smoothing, _rule(view))
+
+
+def _shown(found: Reading) -> list[str]:
+    """The marks, without the tenth where that is the suggestion."""
+    keys = [key for key in MARKS if key in found.marks]
+    return [key for key in keys if key != "tenth" or found.marks[key] != found.marks["suggested"]]
 
 
 def curve(view: RunView, focus: Focus) -> Chart:
@@ -44,19 +60,22 @@ def curve(view: RunView, focus: Focus) -> Chart:
             Series(found.rates, found.high, "dim", "", True),
         ]
         series = edges + series
-    marks = [(found.marks[key], name) for key, (name, _) in MARKS.items() if key in found.marks]
+    marks = [(found.marks[key], MARKS[key][0]) for key in _shown(found)]
     return Chart("Smoothed training loss", series, "learning rate", log_x=True, marks=marks)
 
 
 def suggestions(view: RunView, focus: Focus) -> Table:
     found = reading(view)
+    meanings = {key: meaning.format(share=SHARES[divisor(_rule(view))]) for key, (_, meaning) in MARKS.items()}
+    if found.fitted:
+        meanings["lr_min_loss"] = "the loss is next to zero from here on"
     columns = [
         Column("mark", lambda key: Styled(MARKS[key][0], "good" if key == "suggested" else "plain"), left=True),
         Column("rate", lambda key: text.setting("lr", found.marks[key]), found.marks.get),
-        Column("meaning", lambda key: MARKS[key][1], left=True),
+        Column("meaning", lambda key: meanings[key], left=True),
     ]
     empty = found.problem if view.ended and found.problem else "The rates appear once the loss has turned up"
-    return Table("Rates", columns, [key for key in MARKS if key in found.marks], empty)
+    return Table("Rates", columns, _shown(found), empty)
 
 
 def result(view: RunView) -> dict[str, Any]:
@@ -69,11 +88,8 @@ def verdict(view: RunView) -> list[str]:
     if found.problem:
         return [f"No rate is suggested. {found.problem}"] if view.ended else []
     suggested, lowest = (text.setting("lr", found.marks[key]) for key in ("suggested", "lr_min_loss"))
-    lines = [f"Suggested learning rate: {suggested}, half of the {lowest} with the lowest loss"]
-    if view.preset.kind == "trainer" or with_defaults(view.preset.params)["optimizer"] != "sgd":
-        valley = text.setting("lr", found.marks["valley"])
-        lines.append(f"That rule suits SGD. An adaptive optimizer often trains better at the valley, {valley}")
-    return lines
+    where = "at which the training rows were fitted" if found.fitted else "with the lowest loss"
+    return [f"Suggested learning rate: {suggested}, {SHARES[divisor(_rule(view))]} the {lowest} {where}"]
 
 
 def onward(view: RunView, method: str, mark: str = "suggested") -> Preset:
@@ -86,7 +102,7 @@ def onward(view: RunView, method: str, mark: str = "suggested") -> Preset:
     table: dict[str, Any] = view.preset.stored() | {"method": {"name": method}}
     table["params"]["lr"] = float(f"{marks[mark]:.2g}") if method == "train" else f"loguniform({low:.2g}, {high:.2g})"
     table["description"] = f"From the range test {view.created.name or view.created.title}"
-    table["train"] = {key: value for key, value in table["train"].items() if key in ("metric", "direction")}
+    table["train"] = {key: value for key, value in table["train"].items() if key not in _SWEEP_ONLY}
     table["train"]["steps"] = max(2000, 5 * view.step)
     return build(table, "the new preset")
 
@@ -99,7 +115,7 @@ VIEW = MethodView(
     printed=lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
     best_preset=lambda view: onward(view, "train"),
     onward={
-        "Valley: train at that lower rate": lambda view: onward(view, "train", "valley"),
+        "Valley: train at the middle of the fall": lambda view: onward(view, "train", "valley"),
         "PBT, with its prior set from the curve": lambda view: onward(view, "pbt"),
     },
 )
