@@ -38,7 +38,7 @@ def test_all_that_is_drawn_lies_on_the_data_and_all_data_in_the_frame_is_drawn(y
 
 
 def test_a_point_below_the_frame_is_not_drawn_on_its_edge():
-    framed = frame(Chart("", [line([0.145, *np.linspace(0.986, 0.99, 20)])], settle=True), Lens(), 100)
+    framed = frame(Chart("", [line([0.145, 0.988, *np.linspace(0.986, 0.99, 19)])], settle=True), Lens(), 100)
     (piece,) = framed.series
     assert real(framed.x, piece.x[0]) > 0.99
 
