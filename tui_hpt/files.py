@@ -1,6 +1,7 @@
 """Where our files live, and how they are written so that a crash leaves no half of one."""
 
 import contextlib
+import hashlib
 import os
 import secrets
 import shutil
@@ -52,3 +53,12 @@ def link(source: Path, target: Path) -> None:
         os.link(source, target)
     except OSError:  # Some network file systems have no hard links.
         shutil.copyfile(source, target)
+
+
+def fingerprint(path: Path) -> str:
+    """A hash of a file's contents, or no text if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""

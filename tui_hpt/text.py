@@ -1,7 +1,7 @@
 """Numbers and users' words as they are shown, the same in the console, the CLI and reports."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -60,10 +60,6 @@ def brief(name: str, value: Any, extra: int = 0) -> str:
     if name in _RATES:
         return f"{value:.{1 + extra}e}".replace("e-0", "e-").replace("e+00", "")
     return f"{value:.{3 + extra}g}"
-
-
-def settings(params: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} {setting(name, value)}" for name, value in params.items())
 
 
 class Format:

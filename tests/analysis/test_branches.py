@@ -273,3 +273,11 @@ assert inherited_lead(runs.find({child.id!r}).read().view)
 assert not {{"sklearn", "scipy", "torch"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_inherited_result_is_exported_without_its_password():
+    Path("loop.py").write_text(TRAINER.replace("self.x *=", "params['password']; self.x *="))
+    table = {"code": {"trainer": f"{Path('loop.py').absolute()}:Trainer"}, "train": {"steps": 4, "metric": "loss"}}
+    table |= {"params": {"lr": "uniform(0, 0.5)", "password": "hunter22"}, "method": {"name": "random"}}
+    preset = exported(branch(finish(build(table, "test")), *BAD_RATES), "preset")
+    assert "has not beaten" in preset and "hunter22" not in preset

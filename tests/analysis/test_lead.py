@@ -139,7 +139,7 @@ def test_an_older_cache_gains_the_lead_and_a_current_one_is_listed_without_numpy
     listed(run)
     cache = run.folder / "summary.json"
     older = json.loads(cache.read_text())
-    del older["summary"]["lead"]
+    del older["summary"]["lead"], older["version"]
     cache.write_text(json.dumps(older))
     assert listed(run)["lead"]["within"] == 2
     code = (

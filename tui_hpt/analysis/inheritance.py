@@ -1,6 +1,5 @@
 """What a branch inherits from its parent: only scores that mean what its own will mean."""
 
-import hashlib
 import math
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.methods.pbt import PbtConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import Space, identity
+from tui_hpt.files import fingerprint
 from tui_hpt.journal import log
 from tui_hpt.journal.events import Origin, Params, Scores, Started, Trial
 from tui_hpt.journal.origin import changed_since, differing
@@ -116,16 +116,8 @@ def _changed_keys(view: RunView, child: Preset) -> list[str]:
 def _changed_files(view: RunView) -> list[str]:
     """Fingerprints of anything but a file are compared once the branch has started."""
     before = view.started.fingerprints if view.started else {}
-    now = {name: _hash(Path(name)) for name in before if Path(name).is_absolute() or Path(name).is_file()}
+    now = {name: fingerprint(Path(name)) for name in before if Path(name).is_absolute() or Path(name).is_file()}
     return differing(before, now)
-
-
-def _hash(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return ""
 
 
 def _changed_midway(parent: Run) -> list[str]:

@@ -20,8 +20,11 @@ def redact(view: RunView) -> RunView:
     view.happenings = [redact_event(event, redaction) for event in view.happenings]
     view.errors = {redaction.text(error): members for error, members in view.errors.items()}
     view.notes = [redaction.text(note) for note in view.notes]
-    for trial in view.inherited:
-        trial.params = redaction.values(trial.params)
+    if origin := view.created.origin:
+        origin.diverged = redaction.values(origin.diverged)
+        for trial in (*origin.trials, *origin.contenders):
+            trial.params = redaction.values(trial.params)
+            trial.schedule = [(start, redaction.values(params)) for start, params in trial.schedule]
     if view.started:
         view.started.notes = [redaction.text(note) for note in view.started.notes]
     if view.ended:

@@ -1,6 +1,5 @@
 """From a preset to the data, the population and the method that run it."""
 
-import hashlib
 import os
 import shutil
 import time
@@ -19,6 +18,7 @@ from tui_hpt.engine.kernels import prepare_process
 from tui_hpt.engine.population import Population
 from tui_hpt.engine.task import Task
 from tui_hpt.errors import InputError
+from tui_hpt.files import fingerprint
 from tui_hpt.methods.base import Method, Setting
 from tui_hpt.runner.checkpoints import Progress
 from tui_hpt.runner.reading import Reading
@@ -43,14 +43,7 @@ class Assembly:
 
 
 def fingerprints(preset: Preset) -> dict[str, str]:
-    found = {}
-    for name in filter(os.path.isfile, preset.files()):
-        try:
-            with Path(name).open("rb") as file:
-                found[name] = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            raise InputError(f"{name}: {error.strerror}") from None
-    return found
+    return {name: fingerprint(Path(name)) for name in filter(os.path.isfile, preset.files())}
 
 
 def assemble(

@@ -61,7 +61,7 @@ class Record:
     def refresh_summary(self, *, now: bool = False) -> None:
         if now or time.monotonic() >= self._summary_due:
             start = time.monotonic()
-            store_summary(self._claim.run, self.view, self.offset)
+            store_summary(self._claim.run, self.view, self.offset, live=not self.view.ended)
             self._summary_due = start + max(SUMMARY_SECONDS, 200 * (time.monotonic() - start))
 
     def close(self) -> None:

@@ -56,7 +56,8 @@ def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = Non
     _refuse_loss(path, run, view)
     try:
         if product == "model":
-            return f"Wrote {path}: the weights of {weights.export(run, view, path, live=live)}"
+            written = f"Wrote {path}: the weights of {weights.export(run, view, path, live=live)}"
+            return f"{written}\n{lead}" if (lead := replay.inherited_lead(sharing.redact(view))) else written
         if product in texts:
             texts[product](sharing.redact(view), buffer := io.StringIO())
             path.write_text(buffer.getvalue(), "utf-8")

@@ -67,9 +67,13 @@ def bars(found: Importance) -> Table:
     )
 
 
+def _format(factor: Factor) -> text.Format:
+    return text.setting_format(factor.name or "", factor.values)
+
+
 def dependence(found: Importance, factor: Factor) -> Chart:
     assert factor.dependence is not None
-    names = [text.setting(factor.name or "", value) for value in factor.values] if factor.prior.options else []
+    names = list(map(_format(factor), factor.values)) if factor.prior.options else []
     x = factor.grid if names else np.array(factor.values, float)
     series = [Series(x, factor.dependence, factor.column)]
     return Chart(f"Partial dependence: {factor.label}", series, factor.label, log_x=factor.prior.log, x_names=names)
@@ -83,13 +87,13 @@ def heat_map(found: Importance, down: Factor, across: Factor, width: int = 40, h
     rows = np.unique(np.linspace(0, len(down.grid) - 1, max(2, height)).round().astype(int))[::-1].tolist()
     places = np.unique(np.linspace(0, len(across.grid) - 1, max(2, width)).round().astype(int)).tolist()
     wide = max(1, width // len(places))
-    first, last = (text.setting(across.name or "", across.values[end]) for end in (0, -1))
+    first, last = (_format(across)(across.values[end]) for end in (0, -1))
 
     def line(row: int) -> str:
         return "".join(_SHADES[levels[row, place]] * wide for place in places)
 
     columns = [
-        Column(down.label, lambda row: text.setting(down.name or "", down.values[row])),
+        Column(down.label, lambda row: _format(down)(down.values[row])),
         Column(f"{first} {last:>{max(1, wide * len(places) - len(first) - 1)}}", line, left=True),
     ]
     if not found.trusted:

@@ -248,7 +248,7 @@ def happenings(view: RunView, focus: Focus, among: list[Happening] | None = None
         columns.append(
             of_replace("p", lambda event: statistic(event.p, ".3f" if not 0 < (event.p or 0) < 1e-3 else ".0e"))
         )
-        empty += f". Welch's test needs {getattr(view.preset.method, 'window', 0)} scores of each"
+        empty += ". Welch's test needs a full window of scores of each"
     columns.append(Column("what" if not exploit else "old→new", lambda event: describe(view, event), left=True))
     title = "Replacements" if exploit else "Events"
     return Table(f"{title} ({len(events):,})", columns, _Newest(events), empty)

@@ -3,7 +3,6 @@
 from itertools import pairwise
 from typing import Any
 
-from tui_hpt import text
 from tui_hpt.analysis import contenders
 from tui_hpt.analysis.inheritance import eval_every, first_preset, spans_budget
 from tui_hpt.analysis.lineage import schedule
@@ -13,6 +12,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
 from tui_hpt.journal.events import Params
 from tui_hpt.journal.view import RunView
+from tui_hpt.views import figures
 from tui_hpt.views.parts import method_view
 
 
@@ -55,13 +55,14 @@ def inherited_lead(view: RunView) -> str | None:
     """The same as a sentence."""
     if not (leader := contenders.leader(view)):
         return None
-    score = f"{view.metric} {text.score(view.metric, leader.objective)}"
+    score = f"{view.metric} {figures.score(view, leader.objective)}"
     if isinstance(view.preset.method, CompareConfig):
         lead = f"With the seeds of run {leader.run} counted, another cell is still the best: mean {score}"
     else:
         place = f"member {leader.member} of run {leader.run} at {view.unit} {_whole(leader.at):,}"
         lead = f"An inherited trial is still the best: {place}, {score}"
-    if values := text.settings({name: leader.params[name] for name in view.preset.varied if name in leader.params}):
+    searched = {name: leader.params[name] for name in view.preset.varied if name in leader.params}
+    if values := figures.settings(view, searched):
         lead += f", on a schedule that ends with {values}" if leader.schedule else f", with {values}"
     weights = f"Run {leader.run} holds its weights" if leader.won else "No run kept its weights"
     return f"{lead}. {weights}, and `export preset` gives its configuration"

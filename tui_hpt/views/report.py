@@ -110,7 +110,7 @@ def _chart(chart: Chart) -> str:
     for series in framed.series:
         points = " ".join(f"{x * _WIDTH:.1f},{(1 - y) * _HEIGHT:.1f}" for x, y in zip(series.x, series.y, strict=True))
         shapes.append(
-            f'<polyline points="{points}" fill="none" stroke="{_colour(series.tone)}" '
+            f'<polyline points="{points}" fill="none" stroke-linecap="round" stroke="{_colour(series.tone)}" '
             f'stroke-width="{0.7 if series.faint else 1.6}"/>'
         )
     for index, (place, text) in enumerate(framed.marks):

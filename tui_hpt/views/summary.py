@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tui_hpt import text
+from tui_hpt.config.secrets import Redaction
 from tui_hpt.errors import InputError
 from tui_hpt.files import write_atomically
 from tui_hpt.journal.claim import Pulse, is_live
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 Summary = dict[str, Any]
 
+CACHE_VERSION = 2
+"""Raise it when a summary changes, and the cached ones are made again."""
 TONES = {"running": "good", "paused": "strong", "finished": "plain", "stopped": "strong"}
 _ENDINGS = {
     "budget": "The budget is spent",
@@ -37,9 +40,12 @@ def status(view: RunView, *, live: bool) -> str:
 
 
 def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
-    best = None
+    """It ends up in logs and scripts, so it holds none of the preset's credentials."""
+    from tui_hpt.views import replay  # It needs NumPy, which listing runs can do without.
+
+    redaction, best = Redaction(view.created.preset), None
     if view.best and not view.all_diverged:
-        best = {"member": view.best.member, "step": view.best.step, "params": view.best_params}
+        best = {"member": view.best.member, "step": view.best.step, "params": redaction.values(view.best_params)}
         best |= {"valid": view.best.valid, "test": view.ended.test if view.ended else None}
     return {
         "id": run.id,
@@ -47,7 +53,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "preset": view.created.title,
         "parent": view.created.origin.parent if view.created.origin else None,
         "status": status(view, live=live),
-        "message": ending(view),
+        "message": (message := ending(view)) and redaction.text(message),
         "method": view.preset.method.name,
         "metric": view.metric,
         "step": view.step,
@@ -60,8 +66,9 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "best": best,
         "lead": winner.lead_summary(view),
         "baseline": view.started.baseline if view.started else None,
-        "result": method_view(view).result(view),
-        "notes": notes(view),
+        "inherited_best": redaction.values(replay.inherited_best(view)),
+        "result": redaction.values(method_view(view).result(view)),
+        "notes": [redaction.text(note) for note in notes(view)],
     }
 
 
@@ -69,8 +76,8 @@ def best_score(view: RunView) -> float | None:
     return None if view.all_diverged else method_view(view).best_score(view)
 
 
-def store_summary(run: Run, view: RunView, journal_bytes: int) -> None:
-    cached = {"journal_bytes": journal_bytes, "summary": summarize(run, view, live=not view.ended)}
+def store_summary(run: Run, view: RunView, journal_bytes: int, *, live: bool) -> None:
+    cached = {"version": CACHE_VERSION, "journal_bytes": journal_bytes, "summary": summarize(run, view, live=live)}
     write_atomically(run.folder / "summary.json", msgspec.json.encode(cached), durable=False)
 
 
@@ -81,18 +88,20 @@ def listed(run: Run) -> Summary:
         cached = msgspec.json.decode((run.folder / "summary.json").read_bytes())
         summary = cached["summary"] | {"id": run.id, "folder": str(run.folder)}
         was_live = summary["status"] in ("running", "paused")
-        # A cache that lacks a key is stale too.
-        if "lead" in summary and (live or cached["journal_bytes"] == run.journal.stat().st_size):
-            return summary if live == was_live else summary | {"status": "running" if live else "interrupted"}
+        if cached["version"] == CACHE_VERSION:
+            if live:
+                return summary if was_live else summary | {"status": "running"}
+            if cached["journal_bytes"] == run.journal.stat().st_size and not was_live:
+                return summary
     try:
         reader = run.read()
         if not live:
             with contextlib.suppress(OSError):
-                store_summary(run, reader.view, reader.offset)
+                store_summary(run, reader.view, reader.offset, live=False)
         return summarize(run, reader.view, live=live)
     except (InputError, OSError) as error:
         unknown = ("name", "preset", "parent", "method", "metric", "device", "score", "best", "lead", "baseline")
-        blank = dict.fromkeys(unknown)
+        blank = dict.fromkeys((*unknown, "inherited_best"))
         counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
 
@@ -140,20 +149,21 @@ def ending(view: RunView) -> str | None:
 
 
 def notes(view: RunView) -> list[str]:
-    damage = [f"Left out as damaged: {text.counted(view.damaged_lines, 'line')} of the journal"]
-    failures = [
-        f"Member {members[0]}{f' and {len(members) - 1:,} more' * (len(members) > 1)} failed:\n{error}"
-        for error, members in view.errors.items()
-        if not view.all_diverged
-    ]
-    branch = [f"A branch of {origin.parent}. {origin.note}"] if (origin := view.created.origin) else []
-    return (
-        branch
-        + (view.started.notes if view.started else [])
-        + view.notes
-        + failures[:3]
-        + damage * bool(view.damaged_lines)
-    )
+    found = []
+    if view.created.origin:
+        from tui_hpt.analysis import inheritance
+
+        found.append(str(inheritance.note(view)))
+    found += view.started.notes if view.started else []
+    found += view.notes
+    for error, members in list(view.errors.items())[:3] if not view.all_diverged else ():
+        others = f" and {len(members) - 1:,} more" if len(members) > 1 else ""
+        found.append(f"Member {members[0]}{others} failed:\n{error}")
+    if lost := view.unsaved_best:
+        found.append(f"#{lost.member} scored better at step {lost.step:,}, but was not saved. A resume makes it again")
+    if view.damaged_lines:
+        found.append(f"Left out as damaged: {text.counted(view.damaged_lines, 'line')} of the journal")
+    return found
 
 
 def findings(view: RunView, *, short: bool = False) -> list[str]:
@@ -161,8 +171,14 @@ def findings(view: RunView, *, short: bool = False) -> list[str]:
 
     Where they have to be `short`, a doubt takes the place of the validation scores, which the population's table has.
     """
-    if view.all_diverged:
-        return []
+    from tui_hpt.views import replay
+
+    inherited = replay.inherited_lead(view)
+    own = [] if view.all_diverged else _own_findings(view, short=short)
+    return [inherited, *own] if inherited else own
+
+
+def _own_findings(view: RunView, *, short: bool) -> list[str]:
     if (verdict := method_view(view).verdict(view)) or not view.best:
         model = winner.exported(view)
         return [*verdict, model] if model else verdict

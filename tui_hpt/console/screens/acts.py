@@ -44,7 +44,7 @@ def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
     draft = Draft.new(f"{view.created.title.removesuffix('-branch')}-branch", to_toml(preset), str(run.folder))
     for name, prior in priors.items():
         draft.mark()
-        draft.set(("params", name), prior)
+        draft.set(("params", *view.preset.places.get(name, (name,))), prior)
     return draft
 
 

@@ -12,6 +12,7 @@ from tui_hpt.console.screens.dialogs import Tell
 from tui_hpt.console.widgets.chart import ChartPane
 from tui_hpt.console.widgets.lines import Lines, Prose
 from tui_hpt.console.widgets.table import TablePane
+from tui_hpt.journal import weights
 from tui_hpt.journal.claim import is_live, read_pulse
 from tui_hpt.journal.log import Reader
 from tui_hpt.journal.runs import Run
@@ -79,6 +80,8 @@ class LivePage(ChartedPage):
             self.reader.catch_up()
         except OSError:  # The run has been deleted.
             return
+        if not self.live and self.status in ("running", "paused"):
+            weights.settle_winner(self.run, self.view)
         self._draw_status()
         if self.view.version != self._drawn:
             self.draw()
