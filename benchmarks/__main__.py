@@ -7,7 +7,7 @@ import tempfile
 
 from benchmarks.harness import options
 
-GROUPS = ("peers", "sweep", "startup", "scale", "console", "workers", "quality", "range_test")
+GROUPS = ("peers", "sweep", "startup", "scale", "console", "workers", "against", "quality", "range_test")
 
 
 def main():
@@ -22,6 +22,7 @@ def main():
     parser.add_argument("--device", default="cpu", help="cuda runs the sweep on a GPU")
     parser.add_argument("--graphs", action="store_true", help="with CUDA-graph replay")
     parser.add_argument("--mnist", help="the folder with the IDX files; without it they are downloaded")
+    parser.add_argument("--checkout", help="another version's folder, for `against`")
     parser.parse_args(namespace=options)
     if not (chosen := [name for name in found if name.startswith(tuple(options.names) or "")]):
         parser.error("no benchmark has such a name")

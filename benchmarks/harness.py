@@ -41,12 +41,16 @@ def side(function, *, whole=False, offline=False, **arguments):
     return run
 
 
-def ours(preset, *assignments, whole=False, offline=False):
-    """The installed program. Unless `whole`, the time is the summary's, which leaves out imports and reading data."""
+def ours(preset, *assignments, whole=False, checkout=None):
+    """The installed program, or that of another `checkout`.
+
+    Unless `whole`, the time is the summary's, which leaves out imports and reading data.
+    """
+    program = ["env", f"PYTHONPATH={checkout}", PROGRAM] if checkout else [PROGRAM]
 
     def run():
         sets = [word for assignment in ("device=cpu", *assignments) for word in ("--set", assignment)]
-        output, seconds, memory = process(*OFFLINE * offline, PROGRAM, "run", preset, *sets, "--json")
+        output, seconds, memory = process(*program, "run", preset, *sets, "--json")
         summary = json.JSONDecoder().raw_decode(output[output.index("{\n") :])[0]
         score = summary["best"]["valid"][summary["metric"]] if summary["best"] else summary["result"]["lr_min_loss"]
         found = {"work": summary["member_steps"], "score": score, "memory": memory}

@@ -1,5 +1,8 @@
 """Our sides that call into the package, where the installed program would time more than is wanted."""
 
+import contextlib
+import itertools
+import math
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -9,27 +12,33 @@ from tui_hpt.config import library, loading
 from tui_hpt.files import home
 
 
-def population_of(preset):
-    from tui_hpt.runner import assembly, decisions
-    from tui_hpt.runner.reading import Reading
+def training_speed(preset, seconds):
+    """Member-steps a second of a preset's members, without evaluation."""
+    from tui_hpt.data import sources
+    from tui_hpt.engine.messages import Seat, Start
+    from tui_hpt.engine.worker import Worker
+    from tui_hpt.work import Work
 
-    parts = assembly.assemble(preset, home(), lambda doing: None, Reading(preset))
-    decisions.apply(parts.method.begin(), parts)
-    return parts
-
-
-def training_speed(parts, seconds):
-    """Member-steps a second, without evaluation."""
-    population = parts.population
+    start = Start(preset.stored(), str(home()), Seat(device=preset.device))
+    worker = Worker(start, preset, lambda: sources.load(preset), math.inf)
+    drawn = preset.space.sample(Random(0), preset.method.population)
+    work = [Work(member, params, member, 0, None, 0, 0) for member, params in enumerate(drawn)]
+    batches = itertools.count()
 
     def train(steps):
-        start = time.perf_counter()
-        done = sum(population.train({number: member.step + steps for number, member in population.members.items()}))
-        population.evaluate(valid=False)  # Waits for the device.
-        return done / (time.perf_counter() - start)
+        began, batch = time.perf_counter(), next(batches)
+        for one in work:
+            one.step, one.until = one.until, one.until + steps
+        worker.population.begin(batch, work, {}, set())
+        worker.population.train(math.inf)
+        worker.population.evaluate(valid=False)  # Waits for the device.
+        for one in work:
+            one.start_from = one.member, batch
+        return steps * len(work) / (time.perf_counter() - began)
 
-    train(3)
-    return train(max(3, round(seconds * train(3) / len(population.members))))
+    with contextlib.closing(worker):
+        train(3)
+        return train(max(3, round(seconds * train(3) / len(work))))
 
 
 def flops(assignment):
@@ -37,7 +46,7 @@ def flops(assignment):
 
     from tui_hpt.engine.kernels import fast_products
 
-    speed = training_speed(population_of(loading.load(library.find("mnist-pbt").path, [assignment, "device=cpu"])), 3)
+    speed = training_speed(loading.load(library.find("mnist-pbt").path, [assignment, "device=cpu"]), 3)
     layers = [before * after for before, after in pairwise([784, 128, 128, 128, 10])]
     # Three products a layer, but no error is sent back through the first.
     found = {"ours": speed * 128 * 2 * (3 * sum(layers) - layers[0])}

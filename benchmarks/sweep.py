@@ -23,7 +23,7 @@ def _settings(optimizer):
 
 
 def ours(device, graphs):
-    from benchmarks.inside import population_of, training_speed
+    from benchmarks.inside import training_speed
     from tui_hpt.config.loading import build
 
     speeds = []
@@ -31,9 +31,8 @@ def ours(device, graphs):
         params = {"hidden": [shape["width"]] * 2, "batch_size": shape["batch"], "lr": "loguniform(1e-4, 1e-2)"}
         table = {"data": {"source": "digits"}, "params": params | _settings(shape["optimizer"]), "device": device}
         table["compute"] = {"graphs": graphs}
-        parts = population_of(build(table | {"method": {"name": "random", "population": shape["members"]}}, "sweep"))
-        speeds.append(training_speed(parts, SECONDS))
-        parts.close()
+        preset = build(table | {"method": {"name": "random", "population": shape["members"]}}, "sweep")
+        speeds.append(training_speed(preset, SECONDS))
     return speeds
 
 

@@ -29,7 +29,8 @@ Each name under `[params]` is a constant or a prior. A prior is text, which is p
 | `"uniform(16, 256, discrete=True, shape=3)"` | A list of draws |
 
 A prior inside a table, as in `optim.lr = "loguniform(1e-5, 1)"`, is searched too. It goes by that dotted name in
-results and in `code.mutable`, and reaches your code in its table, as `params["optim"]["lr"]`.
+results and in `code.mutable`, and reaches your code in its table, as `params["optim"]["lr"]`. There, a backslash in
+front keeps such text as it is.
 """
 
 

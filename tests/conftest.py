@@ -1,11 +1,13 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tui_hpt import usercode
+from tui_hpt import codecopy, usercode
+from tui_hpt.backend import links
 
 # Tests run side by side, and OpenMP threads that wait for a busy core spin.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -31,8 +33,25 @@ def outside_data():
     return Path(folder)
 
 
+@pytest.fixture(autouse=True)
+def warm_launcher(monkeypatch):
+    """Runs in the tests' own process share one launcher, which saves importing torch for each."""
+    monkeypatch.setattr(links.launcher, "close", lambda: None)
+
+
+@pytest.fixture(autouse=True)
+def fresh_imports(monkeypatch):
+    """Tests of the engine load a user's code here, and not in a worker that ends with its run."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(usercode, "_modules", {})
+    monkeypatch.setattr(usercode, "_words", {})
+    monkeypatch.setattr(codecopy, "modules", set())
+    yield
+    for name, module in list(sys.modules.items()) if codecopy.modules else ():
+        if getattr(module, "__dict__", {}).get("__file__") in codecopy.modules:
+            del sys.modules[name]
+
+
 @pytest.fixture
 def own_code():
     shutil.copy(Path(__file__).parent / "fixtures" / "own.py", ".")
-    yield
-    usercode.forget()

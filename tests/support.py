@@ -1,18 +1,22 @@
 """Small presets, and ways to run them."""
 
 import csv
+import functools
 import io
 import json
+import operator
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import tomlkit
 import torch
 
+from tui_hpt.backend.checkpoints import Manifest
 from tui_hpt.config.loading import build
 from tui_hpt.engine import storage
 from tui_hpt.journal.runs import Run
@@ -114,7 +118,12 @@ def sets(*assignments):
 
 
 def newest(run):
-    return max(run.checkpoints.glob("[0-9]*"))
+    """The newest checkpoint's manifest."""
+    return msgspec.json.decode(max(run.checkpoints.glob("[0-9]*.json")).read_bytes(), type=Manifest)
+
+
+def newest_file(run):
+    return max((run.folder / file for file in newest(run).files()), key=lambda path: path.stat().st_mtime_ns)
 
 
 def assert_same(first, second):
@@ -122,14 +131,21 @@ def assert_same(first, second):
         assert exported(first, product) == exported(second, product)
     for key in ("status", "best", "step", "member_steps"):
         assert summary(first)[key] == summary(second)[key]
-    assert contents(final_states(first)) == contents(final_states(second))
+    # A state that was lost after its member had finished is not made again until an extension needs it.
+    ours, theirs = final_states(first), final_states(second)
+    assert (both := ours.keys() & theirs.keys()) or not (ours and theirs)
+    assert all(contents(ours[member]) == contents(theirs[member]) for member in both)
     if summary(first)["best"]:
         assert contents(storage.load(first.best_weights)) == contents(storage.load(second.best_weights))
 
 
 def final_states(run):
-    waiting = {int(path.stem.split("-")[1]): storage.load(path) for path in newest(run).glob("member-*.pt")}
-    return storage.load(newest(run) / "population.pt")["states"] | waiting
+    """By member, for those in training whose state is in the newest checkpoint."""
+    saved, found = dict(newest(run).states), {}
+    for member in run.read().view.members.alive():
+        if place := saved.get(member.weights.state):
+            found[member.id] = functools.reduce(operator.getitem, place.keys, storage.load(run.folder / place.file))
+    return found
 
 
 def contents(value):
@@ -151,4 +167,4 @@ def assert_survives_kills(preset_table):
     unbroken, broken = (Run(Path(folder)) for folder in report["folders"])
     assert summary(broken)["status"] == "finished"
     assert_same(unbroken, broken)
-    assert len(list(broken.checkpoints.glob("[0-9]*"))) == 2
+    assert len(list(broken.checkpoints.glob("[0-9]*.json"))) == 2

@@ -1,7 +1,10 @@
 """The errors that reach users as a message and never as a traceback."""
 
 import difflib
+import errno
+import re
 from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 
 class Problem(Exception):
@@ -14,6 +17,42 @@ class InputError(Problem):
     """The user asked for something that cannot be done."""
 
     exit_status = 2
+
+
+Cause = Literal["code", "timeout", "crash", "memory", "device", "signal", "disk"]
+"""The first two are the member's own doing. The next three may be, and the last two come from outside."""
+
+
+class Failure(NamedTuple):
+    text: str
+    cause: Cause = "code"
+    shared: bool = False
+    """It ended a block of several members, any of which may be at fault."""
+
+
+_SIGNS: dict[Cause, str] = {
+    "disk": r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing|unexpected pos \d+ vs",
+    "memory": r"out of memory|allocate memory|_ALLOC_FAILED",
+    "device": r"CUDA error|device-side assert|CUDNN_STATUS_|CUBLAS_STATUS_|NCCL error",
+    "signal": r"is killed by signal: (Terminated|Killed|Hangup|Interrupt)|DataLoader worker .* exited unexpectedly$",
+}
+"""torch raises RuntimeError for all of these, so only its words tell them apart."""
+
+
+def cause_of(error: BaseException) -> Cause:
+    """What lies behind an error, or behind one that it was raised from."""
+    chain = [error]
+    while (earlier := chain[-1].__cause__ or chain[-1].__context__) and earlier not in chain:
+        chain.append(earlier)
+    for one in chain:
+        if isinstance(one, OSError) and one.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return "disk"
+        if isinstance(one, MemoryError):
+            return "memory"
+        for cause, sign in _SIGNS.items():
+            if re.search(sign, str(one)):
+                return cause
+    return "code"
 
 
 def suggest(word: str, names: Iterable[str]) -> str:

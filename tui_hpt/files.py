@@ -1,13 +1,19 @@
 """Where our files live, and how they are written so that a crash leaves no half of one."""
 
 import contextlib
+import errno
 import hashlib
 import os
 import secrets
 import shutil
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import platformdirs
+
+FULL_DISK_SECONDS = 15.0
+BRIEF_SECONDS = 10.0
 
 
 def home() -> Path:
@@ -20,6 +26,38 @@ def make_folder(folder: Path) -> None:
     if folder.is_relative_to(home()):
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def patiently(write: Callable[[], object]) -> None:
+    """Write, and try again for a while if the disk is full. On a shared one, that often passes."""
+    deadline = time.monotonic() + FULL_DISK_SECONDS
+    while True:
+        try:
+            write()
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+
+
+@contextlib.contextmanager
+def exclusively(marker: Path) -> Iterator[None]:
+    """Let one process at a time do something brief. Making a folder is atomic even where there are no locks."""
+    deadline = time.monotonic() + BRIEF_SECONDS
+    while True:
+        try:
+            marker.mkdir()
+            break
+        except FileExistsError:
+            if time.monotonic() > deadline:  # Its maker was killed.
+                break
+            time.sleep(0.01)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            marker.rmdir()
 
 
 def sync(path: Path) -> None:

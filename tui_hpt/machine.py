@@ -1,13 +1,17 @@
-"""The GPUs of this machine and who is using them, through NVML. With no driver there are none."""
+"""The cores that this process may use, and the GPUs and their users through NVML. With no driver there are none."""
 
+import contextlib
 import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import psutil
 
+MOST_THREADS = 16
+"""The default takes no more: stacked steps are too short to share out further, and the server is shared."""
 BUSY_LOAD = 10
 BUSY_SHARE = 0.1
 """In a container NVML hides others' processes, so load and memory above these count as use too."""
@@ -89,6 +93,29 @@ def by_use(uuids: list[str]) -> list[tuple[int, str]]:
         return (gpu.used or 0) - (gpu.total or 0), index, why
 
     return [(index, why) for _, index, why in sorted(map(judged, range(len(uuids))))]
+
+
+def default_threads() -> int:
+    """The cores that affinity, the container's quota and OMP_NUM_THREADS leave us."""
+    limits = [psutil.cpu_count(logical=False) or 1, MOST_THREADS]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    for quota, *period in cgroup_limits("cpu.max"):
+        limits.append(math.ceil(int(quota) / int(period[0])))
+    if (asked := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]).isdecimal() and int(asked):
+        limits.append(int(asked))
+    return min(limits)
+
+
+def cgroup_limits(name: str) -> list[list[str]]:
+    """The limits of this name on our control group and those above it."""
+    found = []
+    with contextlib.suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())
+        for group in (own, *own.parents):
+            with contextlib.suppress(OSError):
+                found.append(Path(f"/sys/fs/cgroup{group}", name).read_text().split())
+    return [words for words in found if words and words[0] != "max"]
 
 
 def _process(pid: int, memory: int | None) -> Process:

@@ -2,61 +2,58 @@
 
 import ast
 import contextlib
-import errno
+import os
 import sys
-import sysconfig
 import traceback
 import types
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from tui_hpt.errors import InputError, Problem, suggest
+from tui_hpt import codecopy
+from tui_hpt.errors import Failure, InputError, Problem, cause_of, suggest
 
-_NOT_THEIRS = (
-    str(Path(__file__).parent),
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    "<",
-)
-_folders: list[str] = []
 _modules: dict[Path, types.ModuleType] = {}
+_words: dict[str, set[str]] = {}
 
 
 class UserError(Problem):
-    """Its message is the user's own part of the traceback."""
-
-    member: int | None = None
-    """The one member that it came from, if a block of several was being built."""
-
-
-def is_exhaustion(error: BaseException) -> bool:
-    """The machine ran out of memory or disk, which is no fault of the member that happened to be training."""
-    return is_out_of_memory(error) or is_out_of_disk(error)
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or any(words in str(error) for words in ("out of memory", "allocate memory"))
-
-
-def is_out_of_disk(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+    def __init__(self, failure: Failure, member: int | None = None) -> None:
+        """`member` is the one that it came from, if a block of several was being built."""
+        super().__init__(failure.text)
+        self.failure, self.member = failure, member
 
 
 @contextlib.contextmanager
 def blamed(member: int | None = None) -> Iterator[None]:
-    """Whatever goes wrong inside is the user's to mend."""
+    """Whatever goes wrong inside is printed in full, and raised as a `UserError` with the user's own lines."""
+    process = os.getpid()
     try:
         yield
     except (Exception, SystemExit) as error:
-        if isinstance(error, Problem) or is_exhaustion(error):
+        if os.getpid() != process:
+            _end_fork(error)
+        if isinstance(error, Problem):
             raise
-        frames = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THEIRS)
-        ]
-        lines = [*traceback.format_list(frames[-8:]), *traceback.format_exception_only(error)]
-        told = UserError("".join(lines).rstrip()[-4000:].encode(errors="backslashreplace").decode())
-        told.member = member
-        raise told from None
+        with contextlib.suppress(OSError, ValueError):
+            traceback.print_exception(error)
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if not frame.filename.startswith(codecopy.LIBRARIES)]
+        lines = [*traceback.format_list(theirs[-8:]), *traceback.format_exception_only(error)]
+        text = "".join(lines).rstrip()[-4000:].encode(errors="backslashreplace").decode()
+        raise UserError(Failure(text, cause_of(error)), member) from None
+    if os.getpid() != process:
+        _end_fork(SystemExit(0))
+
+
+def _end_fork(error: BaseException) -> NoReturn:
+    """A process that the user's code has forked ends as a script's would, and never goes on as a second worker."""
+    status = error.code if isinstance(error, SystemExit) else 1
+    if not isinstance(error, SystemExit):
+        traceback.print_exception(error)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status if isinstance(status, int) else int(status is not None))
 
 
 def load(reference: str, key: str) -> Any:
@@ -64,17 +61,18 @@ def load(reference: str, key: str) -> Any:
     file, _, name = reference.rpartition(":")
     path = Path(file)
     if path not in _modules:
-        if not path.is_file():
-            raise InputError(f"{key}: {path}: no such file")
-        if str(path.parent) not in _folders:
-            _folders.append(str(path.parent))
+        try:
+            codecopy.source(path)
+        except OSError:
+            raise InputError(f"{key}: {path}: no such file") from None
+        if str(path.parent) not in sys.path:
             sys.path.insert(0, str(path.parent))
         module = sys.modules.get(path.stem)
         if getattr(module, "__file__", None) != file:  # Otherwise a neighbour has imported it already.
             module = types.ModuleType(f"user_{path.stem}_{len(_modules)}" if module else path.stem)
             module.__file__, sys.modules[module.__name__] = file, module
             with blamed():
-                exec(compile(path.read_bytes(), file, "exec"), vars(module))
+                exec(codecopy.compiled(file), vars(module))
         assert module
         _modules[path] = module
     if not callable(found := getattr(_modules[path], name, None)):
@@ -87,36 +85,12 @@ def load(reference: str, key: str) -> Any:
     return found
 
 
-def project_modules() -> dict[str, Path]:
-    """The imported modules that lie in the user's folders, with their files."""
-    theirs = tuple(f"{folder}/" for folder in _folders)
-    files = {name: str(getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())}
-    return {
-        name: Path(file)
-        for name, file in files.items()
-        if file.startswith(theirs) and not file.startswith(_NOT_THEIRS) and name != "__main__"
-    }
-
-
 def quoted_words() -> set[str]:
     """Each string in the user's imported source. A hyperparameter among them may be read under some condition."""
-    found: set[str] = set()
-    for file in project_modules().values():
-        with contextlib.suppress(OSError, SyntaxError, ValueError):  # It may be a compiled module.
-            nodes = ast.walk(ast.parse(file.read_bytes()))
-            found |= {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    return found
-
-
-def forget() -> None:
-    """The next run in this process reads the user's files afresh, since they may have been edited."""
-    for name in project_modules():
-        del sys.modules[name]
-    for folder in _folders:
-        with contextlib.suppress(ValueError):
-            sys.path.remove(folder)
-    _folders.clear()
-    _modules.clear()
+    for file in codecopy.modules - _words.keys():
+        nodes = ast.walk(ast.parse(codecopy.source(file)))
+        _words[file] = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    return set().union(*_words.values())
 
 
 class Watched(dict[str, Any]):

@@ -100,7 +100,7 @@ def test_a_signal_writes_a_checkpoint_prints_the_resume_command_and_exits_3(numb
         assert f"hpt-tui resume {run.id}" in process.stderr.read()
     assert process.returncode == 3
     assert listed(run)["status"] == "stopped"
-    assert list(run.checkpoints.glob("*/run.pt"))
+    assert list(run.checkpoints.glob("*.json"))
 
 
 def test_a_name_continues_its_run_only_with_the_same_preset():
@@ -138,7 +138,7 @@ def test_a_home_that_cannot_be_written_is_named(home):
 
 def test_an_export_overwrites_no_file_of_any_run():
     run, other = finish(small()), finish(small())
-    for path in (run.journal, run.best_weights, other.journal, next(other.checkpoints.glob("*/run.pt"))):
+    for path in (run.journal, run.best_weights, other.journal, next(other.checkpoints.glob("*.json"))):
         before = path.read_bytes()
         with pytest.raises(InputError, match="would be lost"):
             exports.export(run, "history", path)

@@ -15,8 +15,8 @@ from tui_hpt.config.hyperparameters import OPTIMIZERS
 from tui_hpt.data import sources
 from tui_hpt.engine import kernels, schedules
 from tui_hpt.engine.mlp import MlpBlueprint, first_state
-from tui_hpt.engine.population import Member
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import Trainee
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}
 SETTINGS = {
@@ -39,7 +39,7 @@ def stack(each, source="wine", device="cpu", data_seeds=None, options=()):
     preset = small("pbt", f"data.source={source}", *options)
     task = Task(preset, sources.load(preset), torch.device(device), lambda params: 100)
     shape = {"hidden": [7, 5], "batch_size": 16}
-    members = [Member(at, shape | params, at, data_seeds[at] if data_seeds else 0) for at, params in enumerate(each)]
+    members = [Trainee(at, shape | params, at, data_seeds[at] if data_seeds else 0) for at, params in enumerate(each)]
     blueprint = MlpBlueprint(task)
     return blueprint.build(members, [None] * len(members)), blueprint, task
 

@@ -21,8 +21,8 @@ from tui_hpt.data import sources
 from tui_hpt.engine.chains import ChainBlock
 from tui_hpt.engine.module_block import LoneBlock, StackedBlock
 from tui_hpt.engine.modules import ModuleBlueprint
-from tui_hpt.engine.population import Member
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import Trainee
 from tui_hpt.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("own_code")
@@ -32,7 +32,7 @@ def block_of(builder, each):
     preset = with_model("train", f"code.model=own.py:{builder}")
     task = Task(preset, sources.load(preset), torch.device("cpu"), lambda params: 100)
     blueprint = ModuleBlueprint(preset, task)
-    members = [Member(at, {"batch_size": 32} | params, at, 0) for at, params in enumerate(each)]
+    members = [Trainee(at, {"batch_size": 32} | params, at, 0) for at, params in enumerate(each)]
     return blueprint.build(members, [None] * len(members)), blueprint, task
 
 

@@ -14,7 +14,6 @@ from support import (
     summary,
 )
 
-from tui_hpt import usercode
 from tui_hpt.config.methods import METHODS
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal import runs
@@ -81,7 +80,9 @@ def test_prints_go_to_the_log_and_looking_imports_nothing():
     Path("p.toml").write_text(tomlkit.dumps(trainer_table("pbt")))
     done = cli("run", "p.toml", "--json")
     run = runs.find(strict_json(done.stdout)["id"])
-    assert "a user's print" in run.log.read_text()
+    assert "a user's print" in run.member_log(2).read_text()
+    assert cli("logs", "latest", "2").stdout == "a user's print\n" * 6
+    assert cli("logs", "latest").stdout.count("#3| a user's print\n") == 6
     assert "a user's print" not in done.stderr
     Path("own.py").write_text("open('imported', 'w')")
     for arguments in (
@@ -92,13 +93,5 @@ def test_prints_go_to_the_log_and_looking_imports_nothing():
         ["export", "latest", "preset"],
     ):
         cli(*arguments)
-    assert "own.py" in cli("resume", "latest", "--set", "train.steps=40", status=2).stderr
+    assert "own copy" in cli("resume", "latest", "--set", "train.steps=40").stdout
     assert not Path("imported").exists()
-
-
-def test_an_edited_file_and_its_neighbour_are_read_afresh():
-    Path("main.py").write_text("import beside\ndef value(): return beside.VALUE")
-    for value in (1, 22):
-        Path("beside.py").write_text(f"VALUE = {value}")
-        usercode.forget()
-        assert usercode.load(f"{Path.cwd()}/main.py:value", "key")() == value

@@ -8,7 +8,6 @@ from support import (
     summary,
 )
 
-from tui_hpt.engine import storage
 from tui_hpt.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("own_code")
@@ -35,13 +34,10 @@ def test_a_range_test_needs_a_loss():
         finish(with_trainer("lr-find", "code.trainer=own.py:Silent"))
 
 
-@pytest.mark.parametrize(("method", "loads"), [("random", 0), ("compare", 0), ("halving", 2)])
-def test_members_that_wait_on_disk_are_not_swapped_needlessly(method, loads, monkeypatch):
-    seen, load = [], storage.load
-    monkeypatch.setattr(storage, "load", lambda source: seen.append(str(source)) or load(source))
-    run = finish(with_trainer(method, "compute.resident=1", *["train.steps=16"] * (method == "halving")))
-    assert sum("member-" in path for path in seen) <= loads
-    assert method == "halving" or len(list(max(run.checkpoints.iterdir()).glob("member-*.pt"))) >= 2
-    assert exported(run, "history") == exported(
-        finish(with_trainer(method, *["train.steps=16"] * (method == "halving"))), "history"
-    )
+@pytest.mark.parametrize(("method", "builds"), [("random", 3), ("compare", 4), ("halving", 4 + 2)])
+def test_members_that_wait_on_disk_are_not_swapped_needlessly(method, builds):
+    length = "train.steps=16"
+    run = finish(with_trainer(method, "code.trainer=own.py:Announced", "compute.resident=1", length))
+    logs = "".join(path.read_text() for path in run.folder.glob("logs/*"))
+    assert logs.count("built") <= builds + 1, "the test split takes one more"
+    assert exported(run, "history") == exported(finish(with_trainer(method, length)), "history")

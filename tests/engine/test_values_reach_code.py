@@ -1,10 +1,17 @@
 """The user's code gets the values that the history reports, and is trained as it is written."""
 
+import math
+
 import pytest
+import torch
 from own_support import with_model, with_trainer
 from support import events, finish, history, summary
 
+from tui_hpt.data import sources
 from tui_hpt.engine import chains
+from tui_hpt.engine.modules import ModuleBlueprint
+from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import Trainee
 from tui_hpt.errors import InputError
 from tui_hpt.views.replay import best_preset
 
@@ -51,7 +58,7 @@ def test_a_name_that_is_read_under_a_condition_is_accepted_whatever_is_drawn(mak
 
 
 @pytest.mark.parametrize("model", ["Tiring", "TiringByList", "Switched", "BySize"])
-def test_a_model_that_stops_being_a_plain_mlp_is_trained_as_it_is_written(model, monkeypatch):
+def test_a_model_that_stops_being_a_plain_mlp_is_trained_as_it_is_written(model):
     settings = f"code.model=own.py:{model}", "params.hidden=", "params.dropout=", "code.metric=own.py:switch"
     preset = with_model("train", *settings, "params.schedule=constant", "train.steps=60", "train.metric=loss")
     ours = finish(preset)
@@ -59,8 +66,9 @@ def test_a_model_that_stops_being_a_plain_mlp_is_trained_as_it_is_written(model,
     assert events(ours, "best")
 
 
-def test_a_model_that_stays_plain_keeps_the_fast_path(monkeypatch):
-    steps, train = [], chains.ChainBlock.train
-    monkeypatch.setattr(chains.ChainBlock, "train", lambda *given: steps.append(train(*given)) or steps[-1])
-    finish(with_model("train", "code.model=own.py:sequential"))
-    assert sum(steps) == 24
+def test_a_model_that_stays_plain_keeps_the_fast_path():
+    preset = with_model("train", "code.model=own.py:sequential")
+    task = Task(preset, sources.load(preset), torch.device("cpu"), lambda params: 100)
+    block = ModuleBlueprint(preset, task).build([Trainee(0, preset.space.complete({}), 0, 0)], [None])
+    block.train(5, math.inf)
+    assert isinstance(block, chains.ChainBlock) and not block.is_outdated()

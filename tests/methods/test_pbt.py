@@ -1,5 +1,4 @@
 import math
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,8 +11,11 @@ from tui_hpt.config import library, loading
 from tui_hpt.config.clock import Clock
 from tui_hpt.errors import Problem
 from tui_hpt.journal import runs
-from tui_hpt.journal.events import Replace
-from tui_hpt.methods.base import Method, Setting
+from tui_hpt.journal.events import Scores
+from tui_hpt.journal.members import Members
+from tui_hpt.methods.budget import Budget
+from tui_hpt.methods.pbt import Pbt
+from tui_hpt.methods.ranking import Ranking
 
 SAMPLES = st.lists(st.integers(0, 10_000).map(lambda count: count / 10_000), min_size=2, max_size=12, unique=True)
 
@@ -26,18 +28,19 @@ def test_welch_agrees_with_scipy(first, second):
 
 def play(score, *assignments, maximize=True):
     """Drive the method with scripted scores: `score(member, round)`. Returns it and its replacements."""
-    preset = small("pbt", "train.eval_every=1", *assignments)
-    method = Method.create(Setting(preset, Clock(preset, 100), "m", maximize, lambda members: [list(members)]))
-    method.begin()
-    made = []
-    while plan := method.plan():
-        made += [event for event in plan.decisions if isinstance(event, Replace)]
-        method.observe(
-            {
-                member: SimpleNamespace(step=step, train={}, valid={"m": score(member, step)}, error=None)
-                for member, step in plan.targets.items()
-            }
-        )
+    preset, ranking = small("pbt", "train.eval_every=1", *assignments), Ranking(maximize)
+    method, members = Pbt(preset, Budget(preset, Clock(preset, 100), ranking), ranking), Members()
+    members.score_column, method.members, made = "valid_m", members, []
+    for event in method.founders():
+        members.apply(event)
+    while work := method.suggest(members, 1):
+        values = [value if math.isfinite(value := score(one.member, one.until)) else None for one in work]
+        members.apply(Scores([one.member for one in work], [one.until for one in work], {}, {"m": values}, 0, 0))
+        results = [members[one.member].last for one in work]
+        method.budget.note(results)
+        for event in method.on_results(members, results):
+            members.apply(event)
+            made.append(event)
     return method, made
 
 
@@ -60,8 +63,7 @@ def test_a_score_that_is_not_finite_is_replaced_at_once_and_is_never_a_donor_or_
     assert [(event.step, event.reason) for event in rescues] == [(step, "diverged") for step in range(1, 24)]
     assert {event.donor for event in rescues} == {1, 2}
     assert 3 not in {event.donor for event in made}
-    assert method.state.best == [2, 0]
-    assert method.state.members[3].window == []
+    assert method.judge().winner(None, [member.last for member in method.members.values()]).member == 2
 
 
 @pytest.mark.parametrize(("population", "fraction", "count"), [(2, 0.2, 1), (3, 0.01, 1), (10, 0.2, 2), (5, 0.5, 2)])
@@ -103,7 +105,7 @@ def test_resampling_draws_from_the_prior():
 def test_patience_ends_the_run_when_the_best_has_not_risen_by_min_delta():
     options = "train.patience=3", "train.min_delta=1e-4"
     method, _ = play(lambda member, step: (9800 + min(step, 5)) / 10_000 + 1e-6 * step, *options)
-    assert (method.outcome(), method.state.members[0].at) == ("patience", 9)
+    assert (method.outcome(method.members), method.members[0].at) == ("patience", 9)
 
 
 def test_exported_replacements_can_be_checked_against_the_history_with_scipy():

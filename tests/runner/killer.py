@@ -16,20 +16,21 @@ import threading
 import scipy.special  # noqa: F401
 import torch.utils.serialization  # noqa: F401
 
+from tui_hpt.backend import links
 from tui_hpt.config.loading import build
-from tui_hpt.engine import local
+from tui_hpt.engine import worker  # noqa: F401
 from tui_hpt.journal import runs
 from tui_hpt.runner import loop  # noqa: F401
 from tui_hpt.runner.host import Host
 from tui_hpt.views.summary import listed
 
 KILLS = 20
-local.SLICE = 0  # A chance to save after every step.
+links.SLICE = 0  # A chance to save after every step.
 shared = memoryview(mmap.mmap(-1, 8)).cast("q")
 
 
-def attempt(run, moment=None, from_launch=False):
-    """Returns whether it was killed."""
+def attempt(run, moment=None, from_launch=False, inside=None):
+    """Returns whether it was killed, at the `moment` or at the first call `inside` a function of that name."""
     if child := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
     host, shared[0] = Host(), 0
@@ -39,7 +40,7 @@ def attempt(run, moment=None, from_launch=False):
             job = host._job
             if threading.current_thread().name == "worker" and (from_launch or job.started.done()):
                 shared[0] += 1
-                if shared[0] == moment:
+                if shared[0] == moment or frame.f_code.co_qualname == inside:
                     os.kill(os.getpid(), signal.SIGKILL)
 
     threading.setprofile(count)
@@ -47,6 +48,11 @@ def attempt(run, moment=None, from_launch=False):
     if error:
         print(error, file=sys.stderr, flush=True)
     os._exit(0)
+
+
+def is_half_saved(run):
+    named = "".join(path.read_text() for path in run.checkpoints.glob("*.json"))
+    return any(path.name not in named for path in run.checkpoints.glob("states/*"))
 
 
 def main(preset):
@@ -58,9 +64,10 @@ def main(preset):
     for index in range(KILLS):
         while_starting = index % 7 == 3
         moment = rng.randrange(1, 1500) if while_starting else moments[index + 1] - moments[index]
-        if attempt(broken, moment, while_starting):
+        is_saving = index == 5  # States have been written, and their manifest has not.
+        if attempt(broken, None if is_saving else moment, while_starting, "Checkpoints.write" if is_saving else None):
             report["statuses"].append(listed(broken)["status"])
-            report["in_checkpoint"] += (broken.checkpoints / "draft").exists()
+            report["in_checkpoint"] += is_half_saved(broken)
     attempt(broken)
     print(json.dumps(report))
 

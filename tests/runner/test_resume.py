@@ -3,16 +3,19 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas
 import pytest
 import torch
 from support import (
     ROOT,
     assert_same,
     assert_survives_kills,
+    cli,
+    contents,
     exported,
     finish,
     history,
-    newest,
+    newest_file,
     resume,
     small,
     summary,
@@ -20,9 +23,10 @@ from support import (
 )
 
 from tui_hpt.config.methods import METHODS
+from tui_hpt.engine.population import Population
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal.runs import Run
-from tui_hpt.runner import loop
+from tui_hpt.views import exports
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -92,9 +96,8 @@ def test_the_thread_count_is_reused_and_a_change_is_said_to_be_inexact():
 
 def test_a_run_recorded_on_a_gpu_resumes_on_a_cpu_and_says_so():
     run = finish(small("pbt", "train.steps=12"))
-    saved = torch.load(newest(run) / "run.pt")
-    saved["machine"] |= {"device": "cuda:3", "asked": "cuda:3"}
-    torch.save(saved, newest(run) / "run.pt")
+    on_gpu = run.journal.read_text().replace('"machine":{"device":"cpu"', '"machine":{"device":"cuda:3"')
+    run.journal.write_text(on_gpu)
     assert "device was cuda:3 and is cpu" in str(summary(resume(run, "device=cpu", "train.steps=24"))["notes"])
 
 
@@ -107,18 +110,35 @@ def flip_a_weight(path):
 @pytest.mark.parametrize("damage", [flip_a_weight, Path.unlink, lambda path: os.truncate(path, 100)])
 def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(damage):
     run = resume(finish(small("pbt", "train.steps=12")), "train.steps=16")
-    damage(newest(run) / "population.pt")
+    damage(newest_file(run))
     assert "damaged" in str(summary(resume(run, "train.steps=24"))["notes"])
     assert_same(run, finish(small()))
 
 
-def test_with_every_checkpoint_damaged_the_history_stays():
+@pytest.mark.parametrize("method", ["pbt", "random", "halving", "compare"])
+def test_with_every_checkpoint_gone_the_states_are_trained_again_and_no_score_is_taken_back(method):
+    run = finish(small(method, "train.steps=16"))
+    journal = run.journal.read_bytes()
+    shutil.rmtree(run.checkpoints)
+    run.best_weights.unlink()
+    assert_same(resume(run, "train.steps=24"), finish(small(method)))
+    assert run.journal.read_bytes().startswith(journal) and b"rewind" not in run.journal.read_bytes()
+
+
+def test_a_resume_makes_damaged_best_weights_again():
     run = finish(small())
-    before = summary(run)
-    flip_a_weight(newest(run) / "population.pt")
-    with pytest.raises(Problem, match="No checkpoint"):
-        resume(run, "train.steps=40")
-    assert summary(run) == before
+    whole = contents(torch.load(run.best_weights))
+    flip_a_weight(run.best_weights)
+    cli("resume", run.id)
+    assert contents(torch.load(run.best_weights)) == whole
+
+
+@pytest.mark.parametrize("method", ["pbt", "halving", "compare"])
+def test_a_damaged_add_line_is_written_again(method):
+    run = finish(small(method, "train.steps=12"))
+    run.journal.write_bytes(run.journal.read_bytes().replace(b'{"type":"add","member":1,', b'{"type":"add","mem\0', 1))
+    assert len(history(run)) == len(history(finish(small(method, "train.steps=12"))))
+    assert history(resume(run, "train.steps=24")) == history(finish(small(method)))
 
 
 class Bomb:
@@ -128,7 +148,7 @@ class Bomb:
 
 def test_loading_a_checkpoint_never_runs_code():
     run = finish(small())
-    torch.save(Bomb(), newest(run) / "population.pt")
+    torch.save(Bomb(), newest_file(run))
     with pytest.raises(Problem, match="more than tensors"):
         resume(run, "train.steps=40")
     assert not Path("exploded").exists()
@@ -148,11 +168,11 @@ def test_half_a_last_line_is_neither_read_nor_in_the_way():
 def test_a_fault_in_mid_run_is_a_message_and_the_run_resumes(error, monkeypatch):
     run = finish(small("pbt", "train.steps=12"))
 
-    def fail(self):
+    def fail(self, **_):
         raise error
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop.Runner, "_evaluate", fail)
+        patch.setattr(Population, "evaluate", fail)
         with pytest.raises(Problem, match=f"intact.*hpt-tui resume {run.id}"):
             resume(run, "train.steps=24")
     assert summary(run)["status"] == "failed"
@@ -160,10 +180,20 @@ def test_a_fault_in_mid_run_is_a_message_and_the_run_resumes(error, monkeypatch)
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "tests" / "fixtures").glob("format-*")), ids=lambda path: path.name)
-def test_a_stored_run_of_every_format_opens_whole_and_resumes(folder):
+def test_a_stored_run_of_every_format_and_kind_opens_whole_and_resumes(folder):
     run = Run(Path(shutil.copytree(folder / "run", "stored")).resolve())
+    shutil.copy(ROOT / "tests" / "fixtures" / "stored.py", ".")
     for product, name in (("history", "history.csv"), ("events", "events.jsonl")):
         assert exported(run, product) == (folder / name).read_text()
     assert summary(run)["best"] == json.loads((folder / "best.json").read_text())
-    assert exported(resume(run, "train.steps=40"), "history").startswith((folder / "history.csv").read_text())
-    assert summary(run)["step"] == 40
+    exports.export(run, "model", Path("model.pt"))
+    last_step = summary(run)["step"]
+    without_states = Run(Path(shutil.copytree(run.folder, "emptied")).resolve())
+    shutil.rmtree(without_states.checkpoints)
+    loaded, trained_again = (pandas.DataFrame(history(resume(one, "train.steps=40"))) for one in (run, without_states))
+    assert exported(run, "history").startswith((folder / "history.csv").read_text())
+    assert summary(run)["step"] == 40 and "damaged" not in str(summary(run)["notes"])
+    # The stored states are those that the journal describes, whatever this processor's rounding.
+    next_rows = loaded.step == loaded.step[loaded.step.astype(int) > last_step].iloc[0]
+    losses = [list(rows[next_rows].valid_loss.astype(float)) for rows in (loaded, trained_again)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-2)

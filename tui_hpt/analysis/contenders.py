@@ -127,7 +127,7 @@ def _leading_cell(view: RunView, rivals: list[Trial]) -> Trial | None:
     """A branch trains each inherited cell again. All seeds of a cell count, or the luckier run would win."""
     seeds, _ = trials.member_trials(view, last=True)
     winner = comparison.winner(view)
-    own_best = None if winner is None else identity(view.params(view.members[winner]))
+    own_best = None if winner is None else identity(view.members[winner].params)
     if trials.is_whole(view):
         cells = _by_cell(trials.unrepeated([*seeds, *trials.as_long(view, rivals)]))
     else:

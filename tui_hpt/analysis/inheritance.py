@@ -10,14 +10,14 @@ from tui_hpt.analysis.trials import Study, unrepeated
 from tui_hpt.config.base import DEFAULT_STEPS
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.hyperparameters import epoch_steps, known_names, with_defaults
-from tui_hpt.config.loading import build, differences
+from tui_hpt.config.loading import differences
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.methods.pbt import PbtConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import Space, identity
 from tui_hpt.files import fingerprint
 from tui_hpt.journal import log
-from tui_hpt.journal.events import Origin, Params, Scores, Started, Trial
+from tui_hpt.journal.events import Imported, Origin, Params, Scores, Started, Trial
 from tui_hpt.journal.origin import changed_since, differing
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
@@ -81,18 +81,13 @@ def eval_every(preset: Preset, view: RunView) -> int | str:
     return f"{ticks} epochs" if preset.counts_epochs else ticks
 
 
-def first_preset(view: RunView) -> Preset:
-    """An extended run keeps the intervals and the schedules of its first budget."""
-    return build(view.created.preset, "the run's preset")
-
-
 def _refusal(changed: list[str]) -> str:
     return f"It inherits no trials, since their scores would mean something else: {', '.join(changed)} changed"
 
 
 def _changed_keys(view: RunView, child: Preset) -> list[str]:
     """The keys whose change gives a score another meaning. A key that nobody has thought about is one of them."""
-    parent, first, harmless = view.preset, first_preset(view), set(_HARMLESS)
+    parent, first, harmless = view.preset, view.first_preset, set(_HARMLESS)
     if child.train.metric == view.metric and child.maximizes(view.metric) == view.maximize:
         harmless |= {"train.metric", "train.direction"}
     keeps_interval = eval_every(first, view) == eval_every(child, view)
@@ -129,6 +124,8 @@ def _changed_midway(parent: Run) -> list[str]:
             latest = event.fingerprints
             if changed := differing(scored_with, latest):
                 return changed
+        elif isinstance(event, Imported):
+            latest = latest | event.fingerprints
         elif isinstance(event, Scores):
             scored_with |= latest
     return []

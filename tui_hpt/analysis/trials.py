@@ -15,8 +15,9 @@ from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.priors import Prior, choices
 from tui_hpt.config.space import Space, identity
 from tui_hpt.journal.events import Params, Trial
+from tui_hpt.journal.members import Member
 from tui_hpt.journal.origin import changed_since
-from tui_hpt.journal.view import Member, RunView
+from tui_hpt.journal.view import RunView
 
 MOST = 10_000
 """PBT's intervals are thinned evenly to this many."""

@@ -1,5 +1,6 @@
 """The commands and their arguments."""
 
+import contextlib
 import enum
 import os
 import re
@@ -143,19 +144,22 @@ def run(
 
     entry = library.find(preset)
     loaded = loading.load(entry.path, assignments or ())
-    if name and (earlier := runs.named(name)):
-        view = earlier.read().view
-        # The first preset counts too: a requeued job repeats its command after the run was extended.
-        first = loading.build(view.created.preset, "the run's preset")
-        if loading.differences(view.preset, loaded) and (keys := loading.differences(first, loaded)):
-            raise InputError(
-                f"The run called '{name}' has another preset, which differs in {', '.join(keys)}. "
-                "Choose another name, or change its budget with resume"
-            )
-        return resume(str(earlier.folder), None, detach, as_json)
-    readiness.ready(loaded, str(entry.path))
-    job = follow.host(detach=detach).start(loaded, entry.name, name, detach=detach)
-    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
+    with runs.reserving(name) if name else contextlib.nullcontext():
+        if not (earlier := runs.named(name) if name else None):
+            readiness.ready(loaded, str(entry.path))
+            job = follow.host(detach=detach).start(loaded, entry.name, name, detach=detach)
+    if not earlier:
+        raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
+    view = earlier.read().view
+    # The first preset counts too: a requeued job repeats its command after the run was extended.
+    if differing := min(
+        loading.differences(view.preset, loaded), loading.differences(view.first_preset, loaded), key=len
+    ):
+        raise InputError(
+            f"The run called '{name}' has another preset, which differs in {', '.join(differing)}. "
+            "Choose another name, or change its budget with resume"
+        )
+    resume(str(earlier.folder), None, detach, as_json)
 
 
 @app.command()
@@ -164,15 +168,15 @@ def resume(
     assignments: Assignments = None,
     detach: Detach = False,
     as_json: AsJson = False,
-    force: Annotated[bool, typer.Option("--force", help="Go on even though the data or code has changed.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Take the code and the data as they are now.")] = False,
 ) -> None:
     """Continue a run from its last checkpoint, or extend a finished one."""
     from tui_hpt.cli import follow
-    from tui_hpt.journal import runs
+    from tui_hpt.journal import runs, weights
     from tui_hpt.views.summary import listed
 
     found = runs.find(run)
-    if not assignments and listed(found)["status"] == "finished":
+    if not assignments and listed(found)["status"] == "finished" and weights.are_saved(found, found.read().view):
         output.say(f"Run {found.id} has finished. To extend it, raise its budget, as in --set train.steps=N")
         output.write(found.id) if detach and not as_json else output.write_run(found, as_json=as_json)
         return
@@ -221,7 +225,12 @@ def importance(
 
 
 @app.command()
-def stop(run: RunName) -> None:
+def stop(
+    run: RunName,
+    force: Annotated[
+        bool, typer.Option("--force", help="Kill its workers. A resume trains again what they held.")
+    ] = False,
+) -> None:
     """Stop a live run at a checkpoint, and wait until it has."""
     import time
 
@@ -231,12 +240,12 @@ def stop(run: RunName) -> None:
 
     found = runs.find(run)
     if is_live(found):
-        commands.send(found, "stop")
-        deadline = time.monotonic() + 60
+        commands.send(found, "force-stop" if force else "stop")
+        deadline = time.monotonic() + (5 if force else 60)
         while is_live(found) and time.monotonic() < deadline:
             time.sleep(0.05)
     status = listed(found)["status"]
-    advice = {"running": ". It will stop when its current step ends", "finished": ""}
+    advice = {"running": ". It will stop when its current step ends, or at once with --force", "finished": ""}
     output.say(f"Run {found.id} is {status}" + advice.get(status, f". Go on with: hpt-tui resume {found.reference}"))
 
 
@@ -257,6 +266,19 @@ def show(run: RunName, as_json: AsJson = False) -> None:
     from tui_hpt.journal import runs
 
     output.write_run(runs.find(run), as_json=as_json)
+
+
+@app.command()
+def logs(
+    run: RunName,
+    member: Annotated[int | None, typer.Argument(metavar="[MEMBER]", min=0, help="By default, all of them.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing until the run ends.")] = False,
+) -> None:
+    """Print what your code has printed, with its errors in full."""
+    from tui_hpt.cli.logs import print_logs
+    from tui_hpt.journal import runs
+
+    print_logs(runs.find(run), member, follow=follow)
 
 
 class Product(enum.StrEnum):

@@ -71,13 +71,14 @@ def write_run(run: Run, *, as_json: bool) -> str:
 
     live = is_live(run)
     view = run.read().view
-    status = summary.status(view, live=live)
+    status, pulse = summary.status(view, live=live), read_pulse(run) if live else None
+    view.set_silent(pulse.silent if pulse else {})
     if as_json:
         write_json(summary.summarize(run, view, live=live))
         return status
     device = f" on {view.started.device}" if view.started else ""
     write(plain(f"{run.id}  {view.created.name or view.created.title}  {view.preset.method.name}{device}  {status}"))
-    write(summary.progress(view, read_pulse(run) if live else None))
+    write(summary.progress(view, pulse))
     for line in filter(None, [*summary.notes(view), summary.ending(view)]):
         write(line)
     for table in method_view(view).printed(view):

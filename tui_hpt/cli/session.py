@@ -1,6 +1,7 @@
 """Open the console, and see to its run afterwards, however the console ended."""
 
 import asyncio
+import contextlib
 import os
 import select
 import signal
@@ -13,6 +14,10 @@ from tui_hpt.errors import InputError
 from tui_hpt.garbage import uncollected
 from tui_hpt.journal.log import read_created
 from tui_hpt.journal.runs import Run
+from tui_hpt.runner.host import Host
+from tui_hpt.runner.job import Job
+
+HAND_OVER_SECONDS = 5
 
 
 def open_console(preset: Entry | None = None, run: Run | None = None) -> int:
@@ -49,11 +54,20 @@ def open_console(preset: Entry | None = None, run: Run | None = None) -> int:
         output.say("The console has crashed. The run carries on; ctrl+c stops it at a checkpoint.")
     elif fate == STOP:
         host.halt("asked to stop")
-    elif moved := host.hand_over():
+    elif moved := _hand_over(host):
         output.say(f"Run {moved.run.id} goes on in the background. Watch it with: hpt-tui attach {moved.run.reference}")
         return 0
     status = follow.follow(job, detach=False, as_json=False)
     return 0 if fate == STOP and not host.signalled else status
+
+
+def _hand_over(host: Host) -> Job | None:
+    """The run in the background, once it is clear that it goes on there. Reading large data is not waited for."""
+    output.say("Moving the run to the background…")
+    if moved := host.hand_over():
+        with contextlib.suppress(TimeoutError):
+            moved.started.result(HAND_OVER_SECONDS)
+    return moved
 
 
 def _watch_for_hang_up(terminal: int) -> None:

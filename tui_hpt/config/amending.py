@@ -7,7 +7,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
 
 BUDGET = ("train.steps", "train.epochs", "train.patience", "train.max_time")
-ON_RESUME = (*BUDGET, "device", "compute.", "checkpoint.")
+ON_RESUME = (*BUDGET, "train.timeout", "device", "compute.", "checkpoint.")
 
 
 def amend(preset: Preset, assignments: Iterable[str], allowed: tuple[str, ...] = ON_RESUME) -> Preset:

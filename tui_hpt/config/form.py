@@ -123,6 +123,8 @@ def fields(table: Table) -> list[Field]:
         hidden |= {f"data.{key}" for key in Data.model_fields}
     elif not code.get("metric"):
         hidden.add("train.direction")
+    if not code and form != "function":
+        hidden.add("train.timeout")
     hidden.add("code.mutable" if kind == "mlp" else "compute.graphs")
     if parts["compute"].get("workers", 1) == 1 and not parts["compute"].get("address"):
         hidden.add("compute.gpus_per_worker")

@@ -17,7 +17,8 @@ from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, Code, Data, Trainer
 from tui_hpt.config.hyperparameters import TUNABLE, Kind, Params
 from tui_hpt.config.methods import AnyMethod
 from tui_hpt.config.methods.single import TrainConfig
-from tui_hpt.config.nesting import Place, nested
+from tui_hpt.config.nesting import Place, mapped, nested
+from tui_hpt.config.priors import unescaped
 from tui_hpt.config.secrets import from_environment
 from tui_hpt.config.sections import Checkpoint, Compute, Device, Train
 from tui_hpt.config.space import Space
@@ -60,7 +61,7 @@ class Preset(Section):
 
     def for_code(self, params: Params) -> Params:
         """A member's values as the user's code gets them, in a copy that it may change."""
-        return from_environment(self.nest(params))
+        return from_environment(mapped(self.nest(params), lambda _, item: unescaped(item)))
 
     @cached_property
     def varied(self) -> list[str]:
@@ -89,6 +90,10 @@ class Preset(Section):
         return list(dict.fromkeys(name.rpartition(":")[0] if ".py:" in name else name for name in named))
 
     @property
+    def has_own_code(self) -> bool:
+        return bool(self.code.files() or self.data.form == "function" or self.optimizer_classes)
+
+    @cached_property
     def counts_epochs(self) -> bool:
         """Members differ in batch size, so they meet at the ends of epochs and not at equal steps."""
         return self.kind != "trainer" and "batch_size" in self.varied
@@ -126,6 +131,8 @@ class Preset(Section):
         compute = self.compute
         if compute.precision == "bfloat16" and self.kind != "model":
             raise Refusal("compute.precision", "bfloat16 goes with code.model. Choose float32 or tf32")
+        if self.train.timeout and not self.has_own_code:
+            raise Refusal("train.timeout", "would be ignored: only your own code can fall silent")
         if compute.graphs and self.kind != "mlp":
             raise Refusal("compute.graphs", "would be ignored: only the built-in MLP is replayed")
         if compute.spread and self.device not in ("auto", "cpu", "cuda"):

@@ -143,6 +143,15 @@ def is_inner_prior(value: Any) -> bool:
     return is_prior(value) and bool(difflib.get_close_matches(value.partition("(")[0].strip(), _USAGE, cutoff=0.85))
 
 
+def escaped(value: Any) -> Any:
+    """Inside a table or a list, a backslash keeps text from being read as a prior."""
+    return f"\\{value}" if is_inner_prior(value) else value
+
+
+def unescaped(value: Any) -> Any:
+    return value[1:] if isinstance(value, str) and value.startswith("\\") and is_inner_prior(value[1:]) else value
+
+
 def unquote(value: Any) -> Any:
     """`"1e-3"` is a number. Text that would not survive as one, such as `"007"`, stays text."""
     if isinstance(value, list):

@@ -51,10 +51,13 @@ def check_environment(stored: Mapping[str, Any], *, own_data: bool) -> None:
                 raise Refusal(".".join(place), f"the environment variable {name} is not set")
 
 
+def variables(stored: Mapping[str, Any]) -> list[str]:
+    return _VARIABLE.findall(str(stored))
+
+
 def environment_values(stored: Mapping[str, Any]) -> dict[str, str]:
     """What the preset's variables hold here, each with the reference that stands for it."""
-    names = _VARIABLE.findall(str(stored))
-    return {os.environ[name]: f"${{env:{name}}}" for name in names if name in os.environ}
+    return {os.environ[name]: f"${{env:{name}}}" for name in variables(stored) if name in os.environ}
 
 
 def hidden(text: str, stand_ins: Mapping[str, str]) -> str:

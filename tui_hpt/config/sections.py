@@ -30,6 +30,8 @@ class Train(Section):
     """The budget in passes over the training split, in place of `steps`."""
     max_time: Duration | None = None
     """Also ends the run: seconds, or a time such as `"8h"`. Pauses do not count."""
+    timeout: Duration | None = None
+    """With your own code, a member fails if it goes this long without a score."""
     eval_every: Length | None = None
     """How often members are scored: 100 steps by default, or 1 epoch with `epochs`."""
     patience: LengthOrZero = 0
@@ -75,13 +77,13 @@ class Compute(Section):
     graphs: bool = False
     """On a CUDA GPU, replay the built-in MLP's step as a CUDA graph. It has yet to be tested on a real card."""
     workers: int = Field(1, gt=0, le=1024)
-    """Processes that share the members out, on Ray. `threads` and `resident` then hold for each."""
+    """Processes that share the members out. `threads` and `resident` then hold for each."""
     gpus_per_worker: float | None = Field(None, ge=0, le=64)
     """Such as 1, or 0.25 for four workers on a card. By default 1 where there are GPUs."""
     devices: list[Annotated[int, Field(ge=0)]] = []
     """The cards that may be used, by their N in cuda:N. By default all, the idle ones first."""
     address: Annotated[str, AfterValidator(_address)] | None = None
-    """A Ray cluster's `host:port`, or `auto`. Without one, a private Ray starts and ends with the run."""
+    """A Ray cluster's `host:port`, or `auto`, to run the workers there and not on this machine."""
 
     @property
     def spread(self) -> bool:

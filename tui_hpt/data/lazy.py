@@ -1,6 +1,5 @@
 """torch Datasets, which stay lazy so that augmentation works, read by loader processes if asked."""
 
-import signal
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from tui_hpt.data.streams import Streams
-from tui_hpt.errors import Problem
+from tui_hpt.errors import Problem, cause_of
 from tui_hpt.usercode import UserError, blamed
 
 Request = tuple[str, NDArray[np.intp], tuple[int, ...]]
@@ -47,7 +46,7 @@ class Loader:
 
     def __init__(self, datasets: dict[str, Any], workers: int) -> None:
         self._requests: Iterable[Request] = ()
-        # Forked, since multiprocessing cannot spawn from inside Textual, and users' classes need no pickling then.
+        # Forked, so that users' classes need no pickling.
         processes: dict[str, Any] = {"multiprocessing_context": "fork", "persistent_workers": True} if workers else {}
         with warnings.catch_warnings(action="ignore"):
             self._loader = DataLoader(
@@ -55,7 +54,6 @@ class Loader:
                 batch_size=None,
                 sampler=self,
                 num_workers=workers,
-                worker_init_fn=_leave_signals_to_the_run,
                 generator=torch.Generator(),
                 **processes,
             )
@@ -71,13 +69,9 @@ class Loader:
                     raise Problem(f"The Dataset raised an error:\n{batch}")
                 yield batch
         except RuntimeError as error:  # Not the fault of the member that happened to be training.
+            if cause_of(error) == "signal":
+                raise
             raise Problem(f"A loader process failed: {error}") from None
 
     def close(self) -> None:
         del self._loader  # Its processes end with it.
-
-
-def _leave_signals_to_the_run(_: int) -> None:
-    """A terminal or Slurm signals every process. The run needs its loaders until it has saved."""
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)

@@ -1,1 +1,1 @@
-"""Populations: members that train, are scored, copied, retuned and saved."""
+"""What a worker does: members train in blocks, and their states are kept, saved and loaded."""

@@ -9,8 +9,8 @@ import torch
 from tui_hpt import usercode
 from tui_hpt.config.preset import Preset
 from tui_hpt.data.streams import Streams
-from tui_hpt.engine.population import Member, State
-from tui_hpt.errors import InputError
+from tui_hpt.engine.messages import Reads
+from tui_hpt.engine.trainee import State, Trainee
 
 Metrics = dict[str, float]
 
@@ -18,7 +18,7 @@ Metrics = dict[str, float]
 class Block(ABC):
     """Its members are at the same step. An index is a place in `members`."""
 
-    members: list[Member]
+    members: list[Trainee]
     probes = False
     """It can tell its effective learning rates."""
 
@@ -58,42 +58,41 @@ class Block(ABC):
 
 class Blueprint(ABC):
     @abstractmethod
-    def key(self, member: Member) -> Hashable:
+    def key(self, member: Trainee) -> Hashable:
         """Members with equal keys can share a block."""
 
     @abstractmethod
-    def block_size(self, member: Member) -> int:
+    def block_size(self, member: Trainee) -> int:
         """The most members of this key in a block. By rule and never by timing, so that results repeat."""
 
     @abstractmethod
-    def bytes(self, member: Member) -> int:
+    def bytes(self, member: Trainee) -> int:
         """The device memory that one member takes while it trains."""
 
     @abstractmethod
-    def stored_bytes(self, member: Member) -> int:
+    def stored_bytes(self, member: Trainee) -> int:
         """The size of its state."""
 
-    def objections(self, members: Sequence[Member]) -> list[str]:
-        """What is wrong with the preset, as far as shows once these members are known."""
-        return []
+    def reads(self) -> Reads | None:
+        """Which hyperparameters the user's code has read so far, if they go to such code."""
+        return None
 
-    def objections_once_trained(self) -> list[str]:
-        """The same, once every member has trained and been scored."""
-        return []
+    def has_test(self) -> bool:
+        return True
 
     @abstractmethod
-    def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
+    def build(self, members: list[Trainee], states: Sequence[State | None]) -> Block:
         """A member without a state starts afresh from its seed."""
 
     @abstractmethod
-    def weights(self, member: Member, state: State) -> dict[str, Any]:
+    def weights(self, member: Trainee, state: State) -> dict[str, Any]:
         """A `state_dict` that plain PyTorch loads, and whatever says how to use it."""
 
 
 class OwnStreams:
     """The global random streams of a block's first member. A copy gets fresh ones, and never its donor's."""
 
-    def __init__(self, member: Member, device: torch.device) -> None:
+    def __init__(self, member: Trainee, device: torch.device) -> None:
         self._member, self._device = member, device
         self.current = Streams(device, member.seed, member.step, 1)
 
@@ -111,12 +110,7 @@ def among(names: Iterable[str], words: Collection[str], preset: Preset) -> set[s
     return {name for name in names if preset.places.get(name, (name,))[0] in words}
 
 
-def unread(names: Collection[str], key: str, preset: Preset) -> list[str]:
-    """Objections to names that no member has read. One that the code spells out may be read by members not drawn."""
-    unknown = {*names} - among(names, usercode.quoted_words(), preset) if names else ()
-    return [f"params.{name}: {key} never reads it, so it could make no difference" for name in unknown]
-
-
-def refuse(objections: Collection[str]) -> None:
-    if objections:
-        raise InputError(min(objections))
+def known(names: Collection[str], read: Collection[str], preset: Preset) -> set[str]:
+    """The names that were read, or that the code spells out, since members that were not drawn may read those."""
+    unread = {*names} - among(names, read, preset)
+    return ({*names} - unread) | (among(unread, usercode.quoted_words(), preset) if unread else set())

@@ -1,20 +1,22 @@
-"""From a preset to a population on one device, in the runner's process or in a worker's."""
+"""From a preset to what builds its members on one device."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
+from tui_hpt.config.data import CLASSIFICATION_METRICS, REGRESSION_METRICS
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import devices
 from tui_hpt.engine.block import Blueprint
 from tui_hpt.engine.kernels import keep_freed_memory
-from tui_hpt.engine.local import LocalPopulation
 from tui_hpt.engine.mlp import MlpBlueprint
 from tui_hpt.engine.modules import ModuleBlueprint
+from tui_hpt.engine.packing import Packing
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainers import TrainerBlueprint
+from tui_hpt.errors import InputError
 
 MEMORY_SHARE = 0.6
 """Of a device's memory, for members. The rest is for the data, evaluation, checkpoints and other people."""
@@ -30,10 +32,22 @@ def blueprint_for(
     return MlpBlueprint(task)
 
 
-def local_population(
-    preset: Preset, blueprint: Blueprint, device: torch.device, scratch: Path, share: float = 1
-) -> LocalPopulation:
+def packing_for(preset: Preset, blueprint: Blueprint, device: torch.device, share: float) -> Packing:
     """`share` is its part of a device that several workers use."""
     keep_freed_memory()  # Not sooner, since what reading the data has freed should go back.
-    room = int(devices.memory(device) * MEMORY_SHARE * share)
-    return LocalPopulation(blueprint, scratch, room, preset.compute.resident)
+    return Packing(blueprint, int(devices.memory(device) * MEMORY_SHARE * share), preset.compute.resident)
+
+
+def metric(preset: Preset, task: Task | None) -> str:
+    """What members are ranked by, which may depend on how the data was read."""
+    asked, classes = preset.train.metric, task and task.splits.classes
+    if not asked:
+        return "accuracy" if classes else "loss" if not task or preset.code.loss else "rmse"
+    names = CLASSIFICATION_METRICS if classes else REGRESSION_METRICS
+    if task and not preset.code.metric and asked not in names:
+        reading = "classes" if classes else "numbers"
+        raise InputError(
+            f"train.metric: the target was read as {reading}, which have no '{asked}'. Choose from "
+            f"{', '.join(names)}, or set data.task"
+        )
+    return asked

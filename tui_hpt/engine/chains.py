@@ -17,8 +17,8 @@ from torch.overrides import TorchFunctionMode
 from tui_hpt.data.streams import Streams
 from tui_hpt.engine.mlp_block import Layout, MlpBlock
 from tui_hpt.engine.module_block import untrained
-from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import State, Trainee
 
 _ACTIVATIONS: dict[Any, str] = {
     **dict.fromkeys((functional.relu, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_), "relu"),
@@ -134,7 +134,7 @@ def _links(module: nn.Module, x: Tensor) -> list[Link]:
 class ChainBlock(MlpBlock):
     """Its states are in the module's order, so a `StackedBlock` can load them."""
 
-    def __init__(self, members: list[Member], task: Task, chain: Chain) -> None:
+    def __init__(self, members: list[Trainee], task: Task, chain: Chain) -> None:
         super().__init__(members, task, chain.layout)
         self._chain = chain
 

@@ -1,22 +1,17 @@
 """Which device a run gets, how many threads, and how much memory."""
 
-import contextlib
-import math
 import os
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+import threadpoolctl
 import torch
 
 from tui_hpt.errors import InputError
-from tui_hpt.machine import by_use
+from tui_hpt.machine import by_use, cgroup_limits
 from tui_hpt.text import counted
-
-MOST_THREADS = 16
-"""The default takes no more: stacked steps are too short to share out further, and the server is shared."""
 
 
 def cards(allowed: Collection[int] = ()) -> list[tuple[int, str]]:
@@ -50,34 +45,17 @@ def choose(name: str) -> torch.device:
     return device
 
 
-def default_threads() -> int:
-    """The cores that affinity, the container's quota and OMP_NUM_THREADS leave us."""
-    limits = [psutil.cpu_count(logical=False) or 1, MOST_THREADS]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    for quota, *period in _cgroup("cpu.max"):
-        limits.append(math.ceil(int(quota) / int(period[0])))
-    if (asked := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]).isdecimal() and int(asked):
-        limits.append(int(asked))
-    return min(limits)
+def limit_other_threads(threads: int) -> None:
+    """NumPy's pool is as large as the machine, and so would be those of libraries and programs yet to start."""
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    threadpoolctl.threadpool_limits(threads, "blas")
 
 
 def memory(device: torch.device) -> int:
     """The bytes that this process could have on a device."""
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
-    return min([psutil.virtual_memory().total, *(int(limit) for limit, *_ in _cgroup("memory.max"))])
-
-
-def _cgroup(name: str) -> list[list[str]]:
-    """The limits of this name on our control group and those above it."""
-    found = []
-    with contextlib.suppress(OSError):
-        own = Path(Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())
-        for group in (own, *own.parents):
-            with contextlib.suppress(OSError):
-                found.append(Path(f"/sys/fs/cgroup{group}", name).read_text().split())
-    return [words for words in found if words and words[0] != "max"]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit, *_ in cgroup_limits("memory.max"))])
 
 
 def describe(device: torch.device) -> dict[str, Any]:

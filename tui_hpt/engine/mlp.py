@@ -13,8 +13,8 @@ from tui_hpt.config.hyperparameters import DEFAULTS, Params, batch_rows, layer_w
 from tui_hpt.config.sizing import mlp_bytes
 from tui_hpt.engine.block import Blueprint
 from tui_hpt.engine.mlp_block import Layout, MlpBlock
-from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import State, Trainee
 
 CPU_BLOCK_BYTES = 24_000_000
 """A CPU block stays about this small, so that a step's passes over it run from the cache."""
@@ -24,27 +24,27 @@ class MlpBlueprint(Blueprint):
     def __init__(self, task: Task) -> None:
         self._task = task
 
-    def key(self, member: Member) -> Hashable:
+    def key(self, member: Trainee) -> Hashable:
         settings = with_defaults(member.params)
         batch = batch_rows(settings, self._task.rows)
         return tuple(settings["hidden"]), settings["activation"], rule_name(settings), batch
 
-    def block_size(self, member: Member) -> int:
+    def block_size(self, member: Trainee) -> int:
         return CPU_BLOCK_BYTES // self.bytes(member) if self._task.device.type == "cpu" else 4096
 
-    def bytes(self, member: Member) -> int:
+    def bytes(self, member: Trainee) -> int:
         return mlp_bytes(member.params, self._task.rows, *self._task.ends)[1]
 
-    def stored_bytes(self, member: Member) -> int:
+    def stored_bytes(self, member: Trainee) -> int:
         return mlp_bytes(member.params, self._task.rows, *self._task.ends)[0]
 
-    def build(self, members: list[Member], states: Sequence[State | None]) -> MlpBlock:
+    def build(self, members: list[Trainee], states: Sequence[State | None]) -> MlpBlock:
         block = MlpBlock(members, self._task, Layout(**layout(members[0].params, self._task)))
         for index, (member, state) in enumerate(zip(members, states, strict=True)):
             block.load(index, state or first_state(block.widths, member.params, member.seed))
         return block
 
-    def weights(self, member: Member, state: State) -> dict[str, Any]:
+    def weights(self, member: Trainee, state: State) -> dict[str, Any]:
         described = layout(member.params, self._task)
         return {"state_dict": _state_dict(described["widths"], state)} | described | self._task.usage()
 
@@ -54,7 +54,7 @@ def layout(params: Params, task: Task) -> dict[str, Any]:
     return {"widths": layer_widths(params, *task.ends), "activation": with_defaults(params)["activation"]}
 
 
-def as_module(member: Member, task: Task) -> nn.Module:
+def as_module(member: Trainee, task: Task) -> nn.Module:
     """The same net from the same first weights, for a lazy Dataset or the user's own loss or optimizer."""
     widths, settings = layer_widths(member.params, *task.ends), with_defaults(member.params)
     activation = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}[settings["activation"]]

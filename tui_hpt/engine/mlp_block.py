@@ -18,9 +18,9 @@ from tui_hpt.engine import graphs
 from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics
 from tui_hpt.engine.kernels import fast_products
-from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.stack import Stack
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import State, Trainee
 
 _aten = torch.ops.aten
 _EVALUATION_VALUES = {"cpu": 2**19, "other": 2**26}
@@ -46,7 +46,7 @@ class MlpBlock(Block):
     probes = True
 
     @torch.inference_mode()
-    def __init__(self, members: list[Member], task: Task, layout: Layout) -> None:
+    def __init__(self, members: list[Trainee], task: Task, layout: Layout) -> None:
         self.members, self._task = members, task
         settings = with_defaults(members[0].params)
         self.widths, self._activation, self._fixed_dropout = layout

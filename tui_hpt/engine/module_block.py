@@ -17,9 +17,9 @@ from tui_hpt.engine import schedules, storage
 from tui_hpt.engine.batches import Batch
 from tui_hpt.engine.block import Block, Metrics, OwnStreams
 from tui_hpt.engine.kernels import fast_products
-from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.stack import Stack
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import State, Trainee
 
 MAPPED_FROM = 4
 """Fewer members than this take turns, since `vmap` itself costs about three small steps."""
@@ -46,7 +46,7 @@ def untrained(module: nn.Module) -> dict[str, Tensor]:
 class ModuleBlock(Block):
     probes = True
 
-    def __init__(self, members: list[Member], modules: list[nn.Module], task: Task) -> None:
+    def __init__(self, members: list[Trainee], modules: list[nn.Module], task: Task) -> None:
         self.members, self.modules, self._task = members, modules, task
         self._order = task.feed.order(members[0].params, [members[0].data_seed])
         self._streams = OwnStreams(members[0], task.device)
@@ -132,7 +132,7 @@ class StackedBlock(ModuleBlock):
     """Each module's tensors are views of the stacked ones, so the members can run mapped or take turns."""
 
     def __init__(
-        self, members: list[Member], modules: list[nn.Module], task: Task, mapped_from: int = MAPPED_FROM
+        self, members: list[Trainee], modules: list[nn.Module], task: Task, mapped_from: int = MAPPED_FROM
     ) -> None:
         super().__init__(members, modules, task)
         each = [trainable(module) for module in modules]
@@ -199,7 +199,7 @@ class StackedBlock(ModuleBlock):
 class LoneBlock(ModuleBlock):
     """One module, with torch's optimizer or the user's own class."""
 
-    def __init__(self, members: list[Member], modules: list[nn.Module], task: Task) -> None:
+    def __init__(self, members: list[Trainee], modules: list[nn.Module], task: Task) -> None:
         super().__init__(members, modules, task)
         self._weights = trainable(modules[0])
         name = with_defaults(members[0].params)["optimizer"]

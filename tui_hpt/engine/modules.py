@@ -4,7 +4,7 @@ import inspect
 import random
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,11 @@ from tui_hpt.config.space import identity
 from tui_hpt.data.streams import Streams
 from tui_hpt.engine import chains, mlp, purity
 from tui_hpt.engine.batches import InMemory
-from tui_hpt.engine.block import Block, Blueprint, among, unread
+from tui_hpt.engine.block import Block, Blueprint, known
+from tui_hpt.engine.messages import Reads
 from tui_hpt.engine.module_block import LoneBlock, ModuleBlock, StackedBlock, trainable
-from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import State, Trainee
 
 FLAT_WEIGHTS = 1_000_000
 """Up to this size a module's weights move into one flat buffer. Larger ones gain nothing, and keep torch.optim."""
@@ -60,37 +61,42 @@ class ModuleBlueprint(Blueprint):
         self._chains = isinstance(task.feed, InMemory) and not task.own_loss and task.compute.precision != "bfloat16"
         """The built-in MLP's passes can serve this task."""
 
-    def key(self, member: Member) -> Hashable:
+    def key(self, member: Trainee) -> Hashable:
         settings = with_defaults(member.params)
         self._shape(member)
         order = member.data_seed, batch_rows(settings, self._task.rows)
         return self._structure(member.params), rule_name(settings), order
 
-    def block_size(self, member: Member) -> int:
+    def block_size(self, member: Trainee) -> int:
         most = mlp.CPU_BLOCK_BYTES // max(1, self.bytes(member)) if self._task.device.type == "cpu" else 1024
         return most if self._shape(member).stacks and self._is_flat(member) else 1
 
-    def bytes(self, member: Member) -> int:
+    def bytes(self, member: Trainee) -> int:
         return self.stored_bytes(member) + 8 * self._shape(member).weights
 
-    def stored_bytes(self, member: Member) -> int:
+    def stored_bytes(self, member: Trainee) -> int:
         shape = self._shape(member)
         return shape.bytes + 4 * shape.weights * SLOTS.get(rule_name(with_defaults(member.params)), 2)
 
-    def objections(self, members: Sequence[Member]) -> list[str]:
-        if self._build and all(self._shape(member).weights for member in members):
-            used = self._read | self._ours
-            optimizers = {member.params.get("optimizer", "adam") for member in members}
-            if optimizers.isdisjoint(OPTIMIZERS):
-                used -= OPTIMIZER_SETTINGS - self._read - {"lr"}
-            for optimizer in optimizers - OPTIMIZERS.keys():
-                taken = inspect.signature(usercode.load(optimizer, "params.optimizer")).parameters
-                used |= {*taken, *(("beta1", "beta2") if "betas" in taken else ())}
-            given = {name for space in self._preset.method.spaces(self._preset) for name in space.names}
-            return unread(given - among(given, used, self._preset), "code.model", self._preset)
-        return []
+    def reads(self) -> Reads | None:
+        if not self._build or not self._shapes:  # A build that failed has not got far enough to tell.
+            return None
+        given = {name for space in self._preset.method.spaces(self._preset) for name in space.names}
+        return Reads(known(given, self._read | self._optimizers_names, self._preset))
 
-    def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
+    @cached_property
+    def _optimizers_names(self) -> set[str]:
+        """The names that we act on, or that go to the user's own optimizer classes."""
+        names = set(self._ours)
+        spaces = self._preset.method.spaces(self._preset)
+        if all(".py:" in str(space.constants.get("optimizer")) for space in spaces):
+            names -= OPTIMIZER_SETTINGS - {"lr"}
+        for optimizer in self._preset.optimizer_classes:
+            taken = inspect.signature(usercode.load(optimizer, "params.optimizer")).parameters
+            names |= {*taken, *(("beta1", "beta2") if "betas" in taken else ())}
+        return names
+
+    def build(self, members: list[Trainee], states: Sequence[State | None]) -> Block:
         chain = self._shape(members[0]).chain
         if not chain or not self._is_flat(members[0]) or not chain.holds():
             return self._module_block(members, states)
@@ -99,7 +105,7 @@ class ModuleBlueprint(Blueprint):
             block.load(index, state or chains.first_state(self._module(member)))
         return block
 
-    def _module_block(self, members: list[Member], states: Sequence[State | None]) -> ModuleBlock:
+    def _module_block(self, members: list[Trainee], states: Sequence[State | None]) -> ModuleBlock:
         modules = [self._module(member) for member in members]
         with usercode.blamed():
             block: ModuleBlock
@@ -114,7 +120,7 @@ class ModuleBlueprint(Blueprint):
                     block.load(index, state)
         return block
 
-    def weights(self, member: Member, state: State) -> dict[str, Any]:
+    def weights(self, member: Trainee, state: State) -> dict[str, Any]:
         block = self._module_block([member], [state])
         state_dict = {
             name: value.cpu().clone() if isinstance(value, torch.Tensor) else value
@@ -123,7 +129,7 @@ class ModuleBlueprint(Blueprint):
         layout = {"context": self._context()} if self._build else mlp.layout(member.params, self._task)
         return {"state_dict": state_dict} | layout | self._task.usage()
 
-    def _is_flat(self, member: Member) -> bool:
+    def _is_flat(self, member: Trainee) -> bool:
         return self._shape(member).flat and with_defaults(member.params)["optimizer"] in OPTIMIZERS
 
     def _structure(self, params: Params) -> str:
@@ -131,7 +137,7 @@ class ModuleBlueprint(Blueprint):
         apart = self._ours - self._read - {"batch_size"}
         return identity({name: value for name, value in params.items() if name not in apart})
 
-    def _module(self, member: Member) -> nn.Module:
+    def _module(self, member: Trainee) -> nn.Module:
         if not self._build:
             return mlp.as_module(member, self._task).to(self._task.device)
         with Streams(self._task.device, member.seed), usercode.blamed(member.id):
@@ -154,7 +160,7 @@ class ModuleBlueprint(Blueprint):
         batch = next(self._task.feed.chunks("train", 4))
         return batch._replace(x=batch.x.clone())
 
-    def _shape(self, member: Member) -> _Shape:
+    def _shape(self, member: Trainee) -> _Shape:
         if self._structure(member.params) not in self._shapes:
             try:
                 shape = self._examine(member)
@@ -163,7 +169,7 @@ class ModuleBlueprint(Blueprint):
             self._shapes[self._structure(member.params)] = shape
         return self._shapes[self._structure(member.params)]
 
-    def _examine(self, member: Member) -> _Shape:
+    def _examine(self, member: Trainee) -> _Shape:
         module = self._module(member)
         weights = list(trainable(module).values())
         count = sum(one.numel() for one in weights)
@@ -192,11 +198,11 @@ class ModuleBlueprint(Blueprint):
             stacks = bool(chain) or (plain and pays and self._maps(member, sample))
         return _Shape(count, size, flat, stacks, chain)
 
-    def _minibatch(self, member: Member) -> torch.Tensor:
+    def _minibatch(self, member: Trainee) -> torch.Tensor:
         """As many rows as the member trains on at a time, since `forward` may ask for their number."""
         return next(self._task.feed.chunks("train", batch_rows(member.params, self._task.rows))).x
 
-    def _maps(self, member: Member, sample: Any) -> bool:
+    def _maps(self, member: Trainee, sample: Any) -> bool:
         """Whether `vmap` can run it. One module stands in for all, so it must hold nothing but weights and buffers."""
         modules = [self._module(member) for _ in range(2)]
         loose = any(
@@ -206,7 +212,7 @@ class ModuleBlueprint(Blueprint):
         )
         if loose or any(name.endswith("_extra_state") for name in modules[0].state_dict()):
             return False
-        plain = Member(member.id, {}, member.seed, member.data_seed)
+        plain = Trainee(member.id, {}, member.seed, member.data_seed)
         try:
             block = StackedBlock([plain, plain], modules, self._task, mapped_from=2)
             block.backpropagate(sample)

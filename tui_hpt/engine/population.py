@@ -1,122 +1,244 @@
-"""What the runner asks of a population, whatever its members are and wherever they train."""
+"""The members on one device: it brings their states into blocks, trains and scores them, and keeps what is wanted."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import contextlib
+import time
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from tui_hpt.config.hyperparameters import Params
-from tui_hpt.errors import Problem
-
-State = dict[str, Any]
-"""All that a member has learnt: CPU tensors and plain data, sharing no memory with a live member."""
-
-
-@dataclass
-class Member:
-    id: int
-    params: Params
-    seed: int
-    data_seed: int
-    step: int = 0
-    scored: int = 0
-    """Its step at the last evaluation, where the mean training loss starts."""
-    error: str | None = None
-    """What the user's code raised. The member has no state until it becomes a copy of another."""
+from tui_hpt import usercode
+from tui_hpt.engine.block import Block, Blueprint
+from tui_hpt.engine.packing import Packing
+from tui_hpt.engine.shelf import Shelf
+from tui_hpt.engine.trainee import State, Trainee
+from tui_hpt.errors import Failure
+from tui_hpt.work import Score, StateId, Work
 
 
 @dataclass
-class Score:
-    step: int
-    train: dict[str, float] = field(default_factory=dict)
-    valid: dict[str, float] = field(default_factory=dict)
-    error: str | None = None
-    """The user's own code raised this."""
+class _Slot:
+    """A member's place in a block."""
+
+    block: Block
+    index: int
+    kind: Hashable
+    """Work of another kind needs another block."""
+
+    @property
+    def trainee(self) -> Trainee:
+        return self.block.members[self.index]
 
 
-@dataclass
-class Snapshot:
-    member: Member
-    state: State
+class Population:
+    def __init__(self, blueprint: Blueprint, packing: Packing, scratch: Path) -> None:
+        self._blueprint, self._packing, self._shelf = blueprint, packing, Shelf(scratch)
+        self._slots: dict[int, _Slot] = {}
+        self._work: dict[int, Work] = {}
+        self.training: list[Block] = []
+        """The blocks of the batch that is under way, or has just been scored."""
+        self.failures: dict[int, Failure] = {}
+        """Of that batch's members."""
+        self.lost: dict[StateId, Failure] = {}
+        """States that the user's code would not give up."""
 
+    def held(self) -> set[StateId]:
+        return {slot.trainee.holds for slot in self._slots.values() if slot.trainee.holds} | self._shelf.states.keys()
 
-class WorkerLost(Problem):
-    """Some members are gone with the process that held them. The run can go on from its last checkpoint."""
+    def state(self, name: StateId) -> State | None:
+        """None if it is lost."""
+        if name in self._shelf.states:
+            return self._shelf.get(name)
+        slot = self._slots.get(name[0])
+        if not slot or slot.trainee.holds != name:
+            return None
+        try:
+            return slot.block.state(slot.index)
+        except usercode.UserError as error:
+            self.lost[name] = error.failure
+            return None
 
+    def file(self, name: StateId) -> Path | None:
+        """Where a state waits on disk, if it does."""
+        state = self._shelf.states.get(name)
+        return state if isinstance(state, Path) else None
 
-class Population(ABC):
-    members: dict[int, Member]
+    def begin(
+        self,
+        batch: int,
+        work: list[Work],
+        given: Mapping[int, tuple[State, int]],
+        keep: set[StateId],
+        workdir: str = "",
+    ) -> None:
+        """Set up a batch. `given` has the state and the step of members that do not start from a state held here.
 
-    def settle(self) -> int:
-        """Wait for training that is under way elsewhere. Returns the member-steps that `train` will now not yield."""
-        return 0
-
-    def workers(self) -> list[tuple[str, str, int, float]]:
-        """Each worker's host, device, members and member-steps a second."""
-        return []
-
-    @abstractmethod
-    def add(self, members: Sequence[Member]) -> None:
-        """Nothing is allocated until they train."""
-
-    @abstractmethod
-    def waves(self, members: Sequence[int]) -> list[list[int]]:
-        """Split members into sets that fit on the device together."""
-
-    @abstractmethod
-    def train(self, targets: Mapping[int, int]) -> Iterator[int]:
-        """Train each member up to its target step, yielding the member-steps done every so often.
-
-        The caller may save, or give up and call again later, at any yield: results do not depend on it.
+        Of the states held so far, only those in `keep` stay. `workdir` starts the names of other folders for trainers.
         """
+        self._packing.study(work)
+        self._work, self.failures = {one.member: one for one in work}, {}
+        for member in self._work:
+            if reason := self._packing.too_large(member):
+                self.failures[member] = Failure(reason)
+        steps = {one.member: given[one.member][1] if one.member in given else one.step for one in work}
+        fitting = (one for one in work if one.member not in self.failures)
+        groups = self._packing.blocks(fitting, lambda one: (steps[one.member], one.until))
+        standing = [self._standing(group, workdir) for group in groups]
+        starts = {one.start_from for one in work if one.start_from and one.member not in given}
+        self._make_way({block for block in standing if block}, keep, starts)
 
-    @abstractmethod
-    def evaluate(self, *, valid: bool = True, train: bool = False) -> dict[int, Score]:
-        """Score the members of the last `train`. `train` scores the whole training split."""
+        self.training = []
+        for group, block in zip(groups, standing, strict=True):
+            if block:
+                self._refill(block, group, given, steps)
+            else:
+                self._build(group, given, steps, workdir)
+        for block in self.training:
+            for trainee in block.members:
+                trainee.holds = trainee.id, batch
+        self._shelf.keep_only(keep)
 
-    @abstractmethod
-    def copy(self, copies: Mapping[int, tuple[int, Params]]) -> None:
-        """Give each member a donor's state and new hyperparameters, all from the population as it stands."""
+    def train(self, seconds: float) -> bool:
+        """Take at least a step, and go on for about this long. Returns whether the batch has been trained."""
+        deadline = time.monotonic() + seconds
+        for block in self._unfinished():
+            first = block.members[0]
+            with self._failing(block):
+                steps = block.train(self._work[first.id].until - first.step, deadline)
+                for trainee in block.members:
+                    trainee.step += steps
+            if time.monotonic() >= deadline:
+                break
+        return not self._unfinished()
 
-    @abstractmethod
-    def retune(self, member: int, params: Params) -> None: ...
+    def member_steps(self) -> int:
+        return sum(one.step - self._work[one.id].step for block in self.training for one in block.members)
 
-    @abstractmethod
-    def drop(self, member: int) -> None: ...
+    def evaluate(self, *, valid: bool = True, train: bool = False) -> list[Score]:
+        """Score the batch's members, but for those that fail. `train` scores the whole training split."""
+        scores = []
+        for block in self.training:
+            with self._failing(block):
+                losses = block.take_losses()
+                on_valid = block.evaluate("valid") if valid else None
+                on_train = block.evaluate("train") if train else None
+                for index, trainee in enumerate(block.members):
+                    steps = trainee.step - self._work[trainee.id].step
+                    mean_loss = {"loss": losses[index] / steps} if losses else {}
+                    own = on_train[index] if on_train else mean_loss
+                    scores.append(Score(trainee.id, trainee.step, own, on_valid[index] if on_valid else {}))
+        return scores
 
-    @abstractmethod
-    def snapshot(self, member: int) -> Snapshot: ...
-
-    @abstractmethod
-    def test(self, snapshot: Snapshot) -> dict[str, float] | None:
-        """The test split's scores, if there is one."""
-
-    @abstractmethod
-    def weights(self, snapshot: Snapshot) -> dict[str, Any]:
-        """The snapshot as plain PyTorch loads it: a `state_dict`, and whatever says how to use it."""
-
-    @abstractmethod
     def rates(self) -> dict[int, list[float]]:
         """Each layer's effective learning rate at the next step, for the members just scored. Changes nothing."""
+        rates: dict[int, list[float]] = {}
+        for block in (block for block in self.training if block.probes):
+            with self._failing(block):
+                states = [block.state(index) for index in range(len(block.members))]
+                rates.update(zip((trainee.id for trainee in block.members), block.rates(), strict=False))
+                for index, state in enumerate(states):
+                    block.load(index, state)
+        return rates
 
-    @abstractmethod
-    def kind(self, member: int) -> Hashable:
-        """Equal for members whose steps are the same work."""
+    def close(self) -> None:
+        for block in self._blocks():
+            self._remove(block)
+        self._shelf.close()
 
-    @abstractmethod
-    def step_seconds(self, member: Member) -> float:
-        """The time for a step of such a member, trained alone. Changes nothing."""
+    def _blocks(self) -> list[Block]:
+        return [slot.block for slot in self._slots.values() if not slot.index]
 
-    @abstractmethod
-    def disk_bytes(self) -> int:
-        """About the most that the members' checkpoints and swap files will take."""
+    def _unfinished(self) -> list[Block]:
+        return [block for block in self.training if block.members[0].step < self._work[block.members[0].id].until]
 
-    @abstractmethod
-    def save(self, folder: Path) -> None: ...
+    def _standing(self, group: list[Work], workdir: str) -> Block | None:
+        """The block that these very members are in, if it can serve again."""
+        slot = self._slots.get(group[0].member)
+        if not slot or slot.kind != (self._packing.key(group[0].member), workdir):
+            return None
+        block = slot.block
+        # Only a new block gives a member its first weights.
+        same = [trainee.id for trainee in block.members] == [one.member for one in group if one.start_from]
+        return block if same and len(group) == len(block.members) and not block.is_outdated() else None
 
-    @abstractmethod
-    def load(self, folder: Path) -> None: ...
+    def _make_way(self, staying: set[Block], keep: set[StateId], starts: set[StateId]) -> None:
+        """Shelve the states that this batch will overwrite or copy, and take apart the blocks that are in its way."""
+        copied = {one.start_from for one in self._work.values() if one.start_from and one.start_from[0] != one.member}
+        crowded = not self._packing.fits(self._slots.keys() | self._work.keys())
+        leaving = []
+        for block in self._blocks():
+            states = {trainee.holds for trainee in block.members}
+            if block in staying:
+                to_shelve = keep | (copied & starts)
+            elif crowded or not states <= keep or any(trainee.id in self._work for trainee in block.members):
+                to_shelve = keep | starts
+                leaving.append(block)
+            else:
+                to_shelve = starts
+            for name in states & to_shelve - self._shelf.states.keys():
+                if name and (state := self.state(name)) is not None:
+                    self._shelf.put(name, state, on_disk=not self._packing.fits())
+        for block in leaving:
+            for trainee in block.members:
+                if trainee.id not in self._work and trainee.holds not in keep:
+                    self._packing.forget(trainee.id)
+            self._remove(block)
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def _start_of(self, work: Work, given: Mapping[int, tuple[State, int]]) -> State | None:
+        if work.member in given:
+            return given[work.member][0]
+        if work.start_from in self.lost:
+            raise usercode.UserError(self.lost[work.start_from], work.member)
+        return self._shelf.get(work.start_from) if work.start_from else None
+
+    def _refill(
+        self, block: Block, group: list[Work], given: Mapping[int, tuple[State, int]], steps: Mapping[int, int]
+    ) -> None:
+        """Copies and new values go into a block that stands, which is much quicker than building it again."""
+        self.training.append(block)
+        with self._failing(block):
+            retuned = False
+            for index, (trainee, one) in enumerate(zip(block.members, group, strict=True)):
+                retuned |= trainee.params != one.params
+                trainee.params, trainee.step = one.params, steps[one.member]
+                if one.member in given or trainee.holds != one.start_from:
+                    with usercode.blamed():
+                        block.load(index, self._start_of(one, given) or {})
+            if retuned:
+                block.retune()
+
+    def _build(
+        self, group: list[Work], given: Mapping[int, tuple[State, int]], steps: Mapping[int, int], workdir: str
+    ) -> None:
+        while group := [one for one in group if one.member not in self.failures]:
+            trainees = [Trainee(one.member, one.params, one.seed, one.data_seed, steps[one.member]) for one in group]
+            for trainee in trainees if workdir else ():
+                trainee.workdir = f"{workdir}-{trainee.id}"
+            try:
+                block = self._blueprint.build(trainees, [self._start_of(one, given) for one in group])
+            except usercode.UserError as error:
+                self._fail(trainees if error.member is None else [Trainee(error.member, {}, 0, 0)], error.failure)
+            else:
+                for index, trainee in enumerate(trainees):
+                    self._slots[trainee.id] = _Slot(block, index, (self._packing.key(trainee.id), workdir))
+                self.training.append(block)
+                return
+
+    @contextlib.contextmanager
+    def _failing(self, block: Block) -> Iterator[None]:
+        """An error in the user's code ends this block, and no other."""
+        try:
+            yield
+        except usercode.UserError as error:
+            self._fail(block.members, error.failure)
+            self._remove(block)
+
+    def _fail(self, trainees: list[Trainee], failure: Failure) -> None:
+        for trainee in trainees:
+            self.failures[trainee.id] = Failure(failure.text, failure.cause, shared=len(trainees) > 1)
+
+    def _remove(self, block: Block) -> None:
+        for trainee in block.members:
+            del self._slots[trainee.id]
+        self.training = [other for other in self.training if other is not block]
+        with contextlib.suppress(usercode.UserError):  # Its work is done and safe, so the log is enough.
+            block.close()

@@ -10,8 +10,8 @@ from torch import Tensor
 from tui_hpt.config.hyperparameters import OPTIMIZERS, SLOTS, Params, rule_name, with_defaults
 from tui_hpt.engine import schedules
 from tui_hpt.engine.optimizers import RULES
-from tui_hpt.engine.population import Member, State
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import State, Trainee
 
 _AHEAD = 256
 """Steps whose coefficients are worked out, and sent to the device, together."""
@@ -20,7 +20,7 @@ _AHEAD = 256
 class Stack:
     """A buffer is laid out (part, member, element), so that each part is one contiguous (member, element)."""
 
-    def __init__(self, members: list[Member], sizes: Sequence[int], task: Task, *, gradients: bool = True) -> None:
+    def __init__(self, members: list[Trainee], sizes: Sequence[int], task: Task, *, gradients: bool = True) -> None:
         self._members, self._sizes, self._task = members, list(sizes), task
         self.name = rule_name(with_defaults(members[0].params))
         self.rule = RULES[self.name]

@@ -2,7 +2,6 @@
 
 import pickle
 import tempfile
-import zipfile
 from collections import Counter, OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import torch
 
 from tui_hpt.errors import Problem
+from tui_hpt.files import patiently
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, torch.Size, torch.dtype, torch.device)
 _DTYPES = {type(np.dtype(code)) for code in "?bBhHiIlLqQefdFDUS"}
@@ -49,29 +49,22 @@ class _Sink:
 
 
 def save(value: Any, path: Path) -> None:
-    with path.open("xb") as file:
-        sink: Any = _Sink(file)
-        try:
-            torch.save(value, sink)
-        except RuntimeError as error:
-            raise sink.error or error from None
+    def write() -> None:
+        path.unlink(missing_ok=True)  # It may have a second name in a checkpoint.
+        with path.open("xb") as file:
+            sink: Any = _Sink(file)
+            try:
+                torch.save(value, sink)
+            except RuntimeError as error:
+                raise sink.error or error from None
 
-
-def verify(path: Path) -> None:
-    """torch does not check the checksums that it writes, so a flipped bit would load as a weight."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip() is None:
-                return
-    except Exception as error:  # Damage to the zip's own records shows as almost any error.
-        raise Damaged(f"{path} is damaged or missing: {error}") from None
-    raise Damaged(f"{path} is damaged: a checksum is wrong")
+    patiently(write)
 
 
 def load(source: Path | BinaryIO) -> Any:
     try:
         with torch.serialization.safe_globals(_DATA_TYPES):
-            return torch.load(source, map_location="cpu", weights_only=True)
+            return torch.load(source, map_location="cpu", weights_only=True, mmap=isinstance(source, Path))
     except pickle.UnpicklingError:
         raise Damaged(f"{source} holds more than tensors and plain data, so it was not loaded") from None
 

@@ -1,6 +1,7 @@
 """Members that are the user's own training loop."""
 
 import inspect
+import shutil
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from tui_hpt.config.loading import flatten
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.secrets import from_environment
 from tui_hpt.config.space import identity
-from tui_hpt.engine import storage
-from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, among, unread
-from tui_hpt.engine.population import Member, State
+from tui_hpt.engine import storage, workdirs
+from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, among, known
+from tui_hpt.engine.learning_rates import RateKeeper
+from tui_hpt.engine.messages import Reads
+from tui_hpt.engine.trainee import State, Trainee
 from tui_hpt.errors import InputError
 
 _METHODS = {
@@ -29,17 +32,24 @@ _METHODS = {
 
 
 class TrainerBlock(Block):
-    def __init__(self, member: Member, blueprint: "TrainerBlueprint") -> None:
+    def __init__(self, member: Trainee, blueprint: "TrainerBlueprint", state: State | None = None) -> None:
         self.members, self._blueprint = [member], blueprint
+        self._workdir = blueprint.workdir(member)
         self._streams = OwnStreams(member, blueprint.device)
         self._loss: float | None = None
+        self._rates, self._trained_with = RateKeeper(), blueprint.mutable_numbers(member)
+        self._restore_files(state or {"files": {}})
         with self._streams.current, usercode.blamed():
             self._trainer = blueprint.trainer(blueprint.watched(member, blueprint.read), blueprint.context(member))
+        if state:
+            self.load(0, state)
 
     def train(self, steps: int, deadline: float) -> int:
         """A whole interval in one call, since splitting it by the clock could change the result."""
-        with self._streams.current, usercode.blamed():
-            loss = self._trainer.train(steps, self._blueprint.watched(self.members[0], self._blueprint.applied))
+        member, blueprint = self.members[0], self._blueprint
+        old, self._trained_with = self._trained_with, blueprint.mutable_numbers(member)
+        with self._streams.current, usercode.blamed(), self._rates.applying(old, self._trained_with):
+            loss = self._trainer.train(steps, blueprint.watched(member, blueprint.applied))
             if loss is not None:
                 self._loss = (self._loss or 0) + steps * _number(loss, "train() should return its mean loss, or None")
         return steps
@@ -60,22 +70,34 @@ class TrainerBlock(Block):
 
     def state(self, index: int) -> State:
         with usercode.blamed():
-            own = storage.detached(self._trainer.state_dict())
-        return {"trainer": own, "loss": self._loss} | self._streams.state(0)
+            state = {"trainer": self._own_state(), "files": workdirs.read(self._workdir)}
+        return state | {"loss": self._loss, "trained_with": self._trained_with} | self._streams.state(0)
 
     def load(self, index: int, state: State) -> None:
         given = {} if self._blueprint.loads else _tensors(state["trainer"])
-        before = _tensors(self.state(0)["trainer"]) if given else {}
+        before = _tensors(self._own_state()) if given else {}
+        self._restore_files(state)
         with self._streams.current, usercode.blamed():
             self._trainer.load_state_dict(storage.detached(state["trainer"]))
         if before:
             self._check_load(before, given)
-        self._loss = state["loss"]
+        self._loss, self._trained_with = state["loss"], state.get("trained_with", self._trained_with)
+        self._rates = RateKeeper()  # The load may have made new optimizers or schedulers.
         self._streams.load(0, state)
+
+    def _own_state(self) -> Any:
+        with usercode.blamed():
+            return storage.detached(self._trainer.state_dict())
+
+    def _restore_files(self, state: State) -> None:
+        """A state of format 1 has none, and leaves the folder as it is."""
+        self._workdir.mkdir(parents=True, exist_ok=True)
+        if "files" in state:
+            workdirs.restore(self._workdir, state["files"])
 
     def _check_load(self, before: dict[str, torch.Tensor], given: dict[str, torch.Tensor]) -> None:
         """A load that leaves a tensor as it was would make every copy and every resume a lie."""
-        after = _tensors(self.state(0)["trainer"])
+        after = _tensors(self._own_state())
         for place in sorted(before.keys() & given.keys() & after.keys()):
             if not torch.equal(before[place], given[place]):
                 self._blueprint.loads = True
@@ -89,6 +111,8 @@ class TrainerBlock(Block):
         if hasattr(self._trainer, "close"):
             with usercode.blamed():
                 self._trainer.close()
+        if self.members[0].workdir.startswith("again"):
+            shutil.rmtree(self._workdir, ignore_errors=True)
 
 
 class TrainerBlueprint(Blueprint):
@@ -105,15 +129,19 @@ class TrainerBlueprint(Blueprint):
         """The names that were read from the values given to `__init__`, and from those given to `train`."""
         self.loads = False
         """`load_state_dict` has been seen to change a member's tensors."""
-        self._size: int | None = None
-        self._first: TrainerBlock | None = None
+        self._size = 0
 
-    def watched(self, member: Member, read: set[str]) -> usercode.Watched:
+    def workdir(self, member: Trainee) -> Path:
+        return self._folder / "work" / (member.workdir or f"member-{member.id}")
+
+    def mutable_numbers(self, member: Trainee) -> dict[str, float]:
+        mutable = self._preset.mutable
+        return {name: value for name, value in member.params.items() if name in mutable and type(value) is float}
+
+    def watched(self, member: Trainee, read: set[str]) -> usercode.Watched:
         return usercode.Watched(self._preset.for_code(member.params), read)
 
-    def context(self, member: Member) -> dict[str, Any]:
-        workdir = self._folder / "work" / f"member-{member.id}"
-        workdir.mkdir(parents=True, exist_ok=True)
+    def context(self, member: Trainee) -> dict[str, Any]:
         data = self._preset.data
         seeds = {"seed": member.seed, "data_seed": member.data_seed}
         table = from_environment(data.table()) if isinstance(data, TrainerData) else {}
@@ -121,52 +149,43 @@ class TrainerBlueprint(Blueprint):
             "device": str(self.device),
             "total_steps": self._horizon(member.params),
             "data": table,
-            "workdir": str(workdir),
+            "workdir": str(self.workdir(member)),
         }
 
-    def key(self, member: Member) -> Hashable:
+    def key(self, member: Trainee) -> Hashable:
         """A copy whose other values differ is built anew."""
         return identity({name: value for name, value in member.params.items() if name not in self._preset.mutable})
 
-    def block_size(self, member: Member) -> int:
+    def block_size(self, member: Trainee) -> int:
         return 1
 
-    def bytes(self, member: Member) -> int:
+    def bytes(self, member: Trainee) -> int:
         return 4 * self.stored_bytes(member) // 3
 
-    def stored_bytes(self, member: Member) -> int:
-        """The first trainer stands for all. Its state goes to disk and back, so that a mistake shows at once."""
-        if self._size is None:
-            try:
-                self._first = TrainerBlock(member, self)
-            except usercode.UserError:
-                return 0  # It fails again, alone, when it is built to train.
-            self._first.load(0, storage.round_trip(state := self._first.state(0)))
-            self._size = 3 * storage.size(state)  # An optimizer's two averages appear only with the first step.
+    def stored_bytes(self, member: Trainee) -> int:
+        """The first trainer that is built stands for all."""
         return self._size
 
-    def objections_once_trained(self) -> list[str]:
-        preset, varied = self._preset, set(self._preset.varied)
-        read, applied = among(varied, self.read, preset), among(varied, self.applied, preset)
-        return unread(varied - read - applied, "code.trainer", preset) or [
-            f"code.mutable: train() never reads '{name}' from its params, so new values would be reported "
-            "and never used. Apply it on each call"
-            for name in (read & preset.mutable - applied if preset.method.retunes else ())
-        ]
+    def reads(self) -> Reads:
+        preset, varied = self._preset, self._preset.varied
+        when_built, when_trained = among(varied, self.read, preset), among(varied, self.applied, preset)
+        return Reads(known(varied, self.read | self.applied, preset), when_built, when_trained)
 
-    def build(self, members: list[Member], states: Sequence[State | None]) -> Block:
-        first, self._first = self._first, None
-        if first and first.members[0] is members[0] and not states[0]:
-            return first
-        if first:
-            first.close()
-        block = TrainerBlock(members[0], self)
-        if states[0]:
-            block.load(0, states[0])
+    def has_test(self) -> bool:
+        return not isinstance(self.trainer, type) or hasattr(self.trainer, "test")
+
+    def build(self, members: list[Trainee], states: Sequence[State | None]) -> Block:
+        block = TrainerBlock(members[0], self, states[0])
+        if not self._size:
+            state = block.state(0)
+            if not states[0]:  # It goes to disk and back, so that a mistake shows at once.
+                block.load(0, storage.round_trip(state))
+            self._size = 3 * storage.size(state["trainer"])  # An optimizer's averages appear only with its first step.
         return block
 
-    def weights(self, member: Member, state: State) -> dict[str, Any]:
-        return {"state_dict": state["trainer"]}
+    def weights(self, member: Trainee, state: State) -> dict[str, Any]:
+        files = {name: entry["bytes"] for name, entry in state.get("files", {}).items() if "bytes" in entry}
+        return {"state_dict": state["trainer"]} | ({"files": files} if files else {})
 
 
 def _tensors(state: Any) -> dict[str, torch.Tensor]:

@@ -1,119 +1,227 @@
-"""A Ray actor: a local population, and what it takes to exchange members with the others."""
+"""A worker carries out the runner's commands on one device, in the runner's process or in one of its own."""
 
-import json
+import contextlib
+import pickle
+import secrets
 import socket
-import tempfile
 import time
-import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tui_hpt import usercode
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.hyperparameters import Params
-from tui_hpt.config.loading import build
 from tui_hpt.config.preset import Preset
-from tui_hpt.data import sources
 from tui_hpt.data.splits import Splits
-from tui_hpt.engine import building, devices
+from tui_hpt.engine import building, devices, storage
+from tui_hpt.engine import messages as m
 from tui_hpt.engine.kernels import prepare_process
-from tui_hpt.engine.local import LocalPopulation
-from tui_hpt.engine.population import Member, Snapshot, State
+from tui_hpt.engine.population import Population
 from tui_hpt.engine.task import Task
+from tui_hpt.engine.trainee import State, Trainee
+from tui_hpt.errors import InputError
+from tui_hpt.files import link, sync
+from tui_hpt.machine import default_threads
+from tui_hpt.work import StateId, Work
 
-SLICE = 0.5
-"""Seconds of training between a worker's reports."""
-
-
-@dataclass
-class Cargo:
-    """What every worker needs. It goes through Ray's object store, and so reaches each node once."""
-
-    preset: dict[str, Any]
-    folder: Path
-    splits: Splits | None
-    """None for a trainer, and for a lazy Dataset, which each worker opens for itself."""
-    code: dict[Path, bytes]
-
-    @staticmethod
-    def of(preset: Preset, folder: Path, splits: Splits | None) -> "Cargo":
-        """The code is the Python files beside those that the preset names, and the packages there."""
-        folders = {Path(name).parent for name in preset.files() if name.endswith(".py")}
-        files = [path for one in folders for path in one.glob("*.py")]
-        files += [path for one in folders for init in one.glob("*/__init__.py") for path in init.parent.rglob("*.py")]
-        code = {path: path.read_bytes() for path in files if path.is_file()}
-        return Cargo(preset.stored(), folder, None if splits and splits.lazy else splits, code)
-
-    def unpack(self, spare: Path) -> Preset:
-        """A node that sees the same files uses them where they are, beside whatever else they open."""
-        stored = json.dumps(self.preset, ensure_ascii=False)
-        if not all(path.is_file() and path.read_bytes() == content for path, content in self.code.items()):
-            for path, content in self.code.items():
-                (copy := spare / path.relative_to(path.anchor)).parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(content)
-                for quote in "\"'":
-                    stored = stored.replace(f"{quote}{path}:", f"{quote}{copy}:")
-        return build(json.loads(stored), "the run's preset")
+STATES = "checkpoints/states"
+_OWN_FILE = 4_000_000
+"""Bytes from which a state is written at once, so that a save never holds many large ones."""
 
 
 class Worker:
-    def start(self, cargo: Cargo, number: int, kind: str, threads: int, share: float) -> dict[str, Any]:
-        """Not in `__init__`, where an error would look like a lost worker. Returns a description of the machine."""
-        warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # The data is never written to.
-        prepare_process(threads, cargo.preset["compute"]["precision"])
-        self._spare = None if cargo.folder.is_dir() else tempfile.TemporaryDirectory(prefix="hpt-tui-")
-        folder = Path(self._spare.name) if self._spare else cargo.folder
-        preset, device = cargo.unpack(folder / f"swap-code-{number}"), devices.choose(kind)
+    def __init__(self, start: m.Start, preset: Preset, read: Callable[[], Splits], slice_seconds: float) -> None:
+        """`read` gives the data. A batch trains for `slice_seconds` at a time, between which it can be saved."""
+        self._preset, self._folder, self._slice = preset, Path(start.folder), slice_seconds
+        self._number = start.seat.number
+        name, notes = devices.resolve(start.seat.device, [] if start.seat.cards else preset.compute.devices)
+        device = devices.choose(name)
+        prepare_process(start.seat.threads or default_threads(), preset.compute.precision)
+        self._task = task = None if preset.kind == "trainer" else Task(preset, read(), device, self._total_steps)
+        self._clock = Clock(preset, task.rows if task else None)
+        self._horizon, self._batch, self._again = 0, 0, False
+        self._blueprint = building.blueprint_for(preset, task, device, self._folder, self._total_steps)
+        self.packing = building.packing_for(preset, self._blueprint, device, start.seat.share)
+        self.population = Population(self._blueprint, self.packing, self._folder / f"swap-{self._number}")
+        self._work: list[Work] = []
+        self._told: set[int] = set()
+        self._step_seconds: dict[Hashable, float] = {}
+        self.ready = m.Ready(devices.describe(device), socket.gethostname(), building.metric(preset, task), notes)
+        if task:
+            self.ready.notes += task.splits.notes
+            self.ready.rows, self.ready.valid_rows = task.rows, len(task.splits.valid)
+            self.ready.baseline, self.ready.data_fingerprint = task.baseline(), task.splits.fingerprint
 
-        def horizon(params: Params) -> int:
-            return clock.steps(self._horizon, params)
-
-        self._task = None
-        if preset.kind != "trainer":
-            self._task = Task(preset, cargo.splits or sources.load(preset), device, horizon)
-        clock = Clock(preset, self._task.rows if self._task else None)
-        blueprint = building.blueprint_for(preset, self._task, device, folder, horizon)
-        self._population = building.local_population(preset, blueprint, device, folder / f"swap-{number}", share)
-        self._objections: list[list[str]] = []
-        self._population.object = self._objections.append
-        return devices.describe(device) | {"host": socket.gethostname()}
-
-    def set_horizon(self, ticks: int) -> None:
-        self._horizon = ticks
-
-    def call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        return method(self._population, *arguments, **options)
-
-    def report(
-        self, method: Callable[..., Any], *arguments: Any, **options: Any
-    ) -> tuple[Any, list[Member], list[list[str]]]:
-        """A call's result, the members as they are after it, and what the blueprint has objected to so far."""
-        result = self.call(method, *arguments, **options)
-        return result, list(self._population.members.values()), self._objections
-
-    def train(self, targets: Mapping[int, int]) -> tuple[dict[int, int], float, bool]:
-        """Returns each member's step, the seconds taken, and whether all is done."""
-        start, done = time.monotonic(), True
-        for steps in self._population.train(targets):
-            if steps and time.monotonic() - start > SLICE:
-                done = False
-                break
-        reached = {number: self._population.members[number].step for number in targets}
-        return reached, time.monotonic() - start, done or reached == targets
-
-    def copy(self, copies: Mapping[int, tuple[int, Params]], *guests: Snapshot) -> Any:
-        return self.report(LocalPopulation.copy, copies, guests)
-
-    def state(self, member: int) -> State:
-        return self._population.snapshot(member).state
-
-    def on_snapshot(self, method: Callable[..., Any], member: Member, state: State) -> Any:
-        return self.call(method, Snapshot(member, state))
+    def handle(self, command: m.Command) -> m.Reply:
+        value: Any = None
+        match command:
+            case m.Train():
+                value = self._begin(command)
+            case m.Continue():
+                value = self._train()
+            case m.Plan():
+                value = self._plan(command)
+            case m.Save():
+                value = self._save(command)
+            case m.Test():
+                value = self._test(command)
+            case m.Export():
+                value = self._export(command)
+            case m.Close():
+                self.close()
+        lost, self.population.lost = self.population.lost, {}
+        return m.Reply(value, self.population.held(), lost)
 
     def close(self) -> None:
-        self._population.close()
+        self.population.close()
         if self._task:
             self._task.feed.close()
-        if self._spare:
-            self._spare.cleanup()
+
+    def _total_steps(self, params: Params) -> int:
+        return self._clock.steps(self._horizon, params)
+
+    def _plan(self, command: m.Plan) -> m.Planned:
+        self._horizon = command.horizon
+        self.packing.study(command.work)
+        wave = self.packing.wave(command.work)
+        if self._preset.kind == "mlp":  # Its sizes follow from the preset, which is then at fault.
+            for reason in filter(None, (self.packing.too_large(one.member) for one in command.work)):
+                raise InputError(reason)
+        blocks = [[one.member for one in block] for block in wave]
+        first_ticks = [block[0].step // self._clock.steps(1, block[0].params) for block in wave]
+        behind = [block for block, at in zip(blocks, first_ticks, strict=True) if at == min(first_ticks)]
+        disk = self.packing.disk_bytes()
+        # Until one member has been built, nobody knows how many fit.
+        planned = m.Planned(blocks[:1] if command.in_turn else behind if disk else behind[:1], disk)
+        if self._preset.kind == "model":
+            planned.reads = self._reads(command.work)
+        return planned
+
+    def _reads(self, work: list[Work]) -> m.Reads | None:
+        """Only for members that have not been told of."""
+        new = {one.member for one in work} - self._told
+        self._told |= new
+        return self._blueprint.reads() if new else None
+
+    def _begin(self, command: m.Train) -> m.Trained:
+        self._horizon, self._batch = command.horizon, command.batch
+        files: dict[str, Any] = {}
+        given = {
+            one.member: (self._read(source, files), source.step or one.step)
+            for one in command.work
+            if (source := command.sources.get(one.member))
+        }
+        # The member may be training elsewhere meanwhile, in its own workdir.
+        workdir = f"again-{self._number}" if command.again else ""
+        self.population.begin(command.batch, command.work, given, command.keep, workdir)
+        self._again, self._work = command.again, command.work
+        return self._train()
+
+    def _train(self) -> m.Trained:
+        population, preset = self.population, self._preset
+        if not population.train(self._slice):
+            return m.Trained(population.member_steps())
+        ranks = preset.method.ranks
+        scores = population.evaluate(valid=ranks, train=ranks and preset.train.eval_train)
+        trained = m.Trained(population.member_steps(), scores, population.failures)
+        if preset.kind == "trainer" and scores and not self._again:
+            trained.reads = self._reads(self._work)
+        if preset.method.probes and not self._again:
+            trained.rates = population.rates()
+            probed = (block.members for block in population.training if block.members[0].id in trained.rates)
+            trained.step_seconds = {one.id: self._time_step(members[0]) for members in probed for one in members}
+        return trained
+
+    def _time_step(self, trainee: Trainee) -> float:
+        """The time for a step of such a member, trained alone. One timing serves all that differ only in values."""
+        if (key := self.packing.key(trainee.id)) not in self._step_seconds:
+            times = []
+            with contextlib.closing(self._blueprint.build([replace(trainee)], [None])) as block:
+                for _ in range(4):  # The quickest of a few, since the first warms up and others may be disturbed.
+                    start = time.monotonic()
+                    steps = block.train(25, start + 0.025)
+                    block.take_losses()  # Waits for the device.
+                    times.append((time.monotonic() - start) / steps)
+            self._step_seconds[key] = min(times)
+        return self._step_seconds[key]
+
+    def _save(self, command: m.Save) -> m.Stored:
+        """Small states share one file. Those that wait on disk are linked."""
+        population = self.population
+        under_way = [one for block in population.training for one in block.members] if command.under_way else []
+        saved: dict[StateId, m.Saved] = {}
+        shared_file, small = self._new_file(), {}
+        for name in (*command.states, *((one.id, self._batch) for one in under_way)):
+            if waiting := population.file(name):
+                saved[name] = m.Saved(self._new_file())
+                link(waiting, self._folder / saved[name].file)
+            elif (state := population.state(name)) is None:
+                continue
+            elif storage.size(state) > _OWN_FILE:
+                saved[name] = m.Saved(self._new_file())
+                storage.save(state, self._folder / saved[name].file)
+            else:
+                key = "{}-{}".format(*name)
+                small[key], saved[name] = state, m.Saved(shared_file, (key,))
+        if small:
+            storage.save(small, self._folder / shared_file)
+        for file in {one.file for one in saved.values()} if command.durable else ():
+            sync(self._folder / file)
+        unfinished = {
+            one.id: m.Saved(found.file, found.keys, one.step)
+            for one in under_way
+            if (found := saved.pop((one.id, self._batch), None))
+        }
+        return m.Stored(saved, unfinished)
+
+    def _export(self, command: m.Export) -> str | None:
+        trainee, state = self._best(command)
+        if state is None:
+            return None
+        about = {"member": trainee.id, "step": trainee.step, "params": trainee.params}
+        storage.save(self._blueprint.weights(trainee, state) | about, self._folder / (file := self._new_file()))
+        sync(self._folder / file)
+        return file
+
+    def _test(self, command: m.Test) -> dict[str, float] | None:
+        trainee, state = self._best(command)
+        if state is None or not self._blueprint.has_test():
+            return None
+        block = self._blueprint.build([trainee], [state])
+        scores = block.evaluate("test")
+        with contextlib.suppress(usercode.UserError):
+            block.close()
+        return scores[0] if scores else None
+
+    def _best(self, command: m.Export) -> tuple[Trainee, State | None]:
+        work, self._horizon = command.work, command.horizon
+        trainee = Trainee(work.member, work.params, work.seed, work.data_seed, work.until, workdir="best")
+        return trainee, self._read(command.source, {}) if command.source else self.population.state(command.state)
+
+    def _read(self, source: m.Saved, files: dict[str, Any]) -> State:
+        """`files` remembers those that have been opened."""
+        if source.file not in files:
+            files[source.file] = storage.load(self._folder / source.file)
+        found = files[source.file]
+        for key in source.keys:
+            found = found[key]
+        return found
+
+    def _new_file(self) -> str:
+        (self._folder / STATES).mkdir(parents=True, exist_ok=True)
+        return f"{STATES}/{secrets.token_hex(8)}.pt"
+
+
+def pack(splits: Splits, path: Path) -> bool:
+    """Write data for workers on other hosts. A lazy Dataset cannot travel, so each of them opens it for itself."""
+    if not splits.lazy:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(splits, pickle.HIGHEST_PROTOCOL))
+    return not splits.lazy
+
+
+def unpack(path: Path) -> Splits:
+    """Only for a file that `pack` has just written for this very process."""
+    return pickle.loads(path.read_bytes())

@@ -2,27 +2,28 @@
 
 The writer holds a lock that the kernel releases when its process ends, however it ends, so neither a
 reboot nor a reused process id makes a dead run look alive. Some shared file systems do not carry
-locks between hosts, so the writer also keeps a pulse file fresh.
+locks between hosts, and some have none at all, so the writer also keeps a pulse file fresh.
 """
 
 import contextlib
+import errno
 import fcntl
 import os
 import secrets
 import socket
 import threading
 import time
-import weakref
 
 import msgspec
 
 from tui_hpt.errors import InputError, Problem
-from tui_hpt.files import write_atomically
+from tui_hpt.files import exclusively, write_atomically
 from tui_hpt.journal.runs import Run, unwritable
 
 BEAT = 5.0
 STALE = 120.0
 """Seconds after which another host's pulse counts as gone. NFS may cache a file's times for 60."""
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 class Pulse(msgspec.Struct):
@@ -41,6 +42,10 @@ class Pulse(msgspec.Struct):
     left: float | None = None
     workers: list[tuple[str, str, int, float]] = []
     """Each one's host, device, members and speed, if the run has any."""
+    silent: dict[int, float] = {}
+    """The members that have given no sign of life for unusually long, and for how many seconds."""
+    born: float = 0.0
+    """When the process started, which tells it from a later one with the same id."""
 
 
 class LostClaim(Problem):
@@ -60,9 +65,22 @@ def is_live(run: Run) -> bool:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
-    except OSError:
-        pass
+    except OSError as error:
+        if error.errno in _NO_LOCKS and _is_beating_here(run):
+            return True
     return _other_host(run) is not None
+
+
+def _is_beating_here(run: Run) -> bool:
+    """Whether the pulse is of a process on this host that still runs."""
+    import psutil
+
+    pulse = read_pulse(run)
+    try:
+        process = psutil.Process(pulse.pid) if pulse and pulse.host == socket.gethostname() else None
+        return bool(pulse and process and abs(process.create_time() - pulse.born) < 2 and process.status() != "zombie")
+    except psutil.Error:
+        return False
 
 
 def _other_host(run: Run) -> str | None:
@@ -77,23 +95,30 @@ class Claim:
     """The sole right to write a run. A child process that is given `descriptor` takes it over."""
 
     def __init__(self, run: Run, descriptor: int | None = None) -> None:
-        self.run = run
-        self.descriptor = _lock(run) if descriptor is None else descriptor
+        import psutil
+
+        self.run, self._path = run, run.folder / "pulse.json"
         self.pulse = Pulse(socket.gethostname(), secrets.token_hex(8), os.getpid(), "starting")
-        self._path = run.folder / "pulse.json"
+        self.pulse.born = psutil.Process().create_time()
         self._released = threading.Event()
         self._checked = time.time()
+        run.require_owner()
         try:
-            self._write()
+            with exclusively(run.folder / "claiming"):  # Without locks, two could both find the run free.
+                self.descriptor = _lock(run) if descriptor is None else descriptor
+                try:
+                    self._write()
+                except OSError:
+                    os.close(self.descriptor)
+                    raise
         except OSError as error:
-            os.close(self.descriptor)
             raise unwritable(error) from None
-        _claims.add(self)
         threading.Thread(target=self._beat, name="pulse", daemon=True).start()
 
     def publish(self) -> None:
         self.verify()
-        self._write()
+        with contextlib.suppress(OSError):  # A disk that is full for a moment must not end the run.
+            self._write()
 
     def verify(self) -> None:
         """Call before any write. A process that was frozen past `STALE` may have been replaced meanwhile."""
@@ -135,32 +160,22 @@ def delete(run: Run) -> None:
     run.delete()
 
 
-def _drop_locks() -> None:
-    """A forked process, such as a data loader, would keep a killed run looking alive."""
-    for claim in _claims:
-        if claim.held:
-            claim.release(handed_over=True)
-
-
-_claims: weakref.WeakSet[Claim] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_drop_locks)
-
-
 def _lock(run: Run) -> int:
-    run.require_owner()
-    try:
-        descriptor = os.open(run.folder / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
-    except OSError as error:
-        raise unwritable(error) from None
+    descriptor = os.open(run.folder / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
     for _ in range(50):  # Whoever asks for the status holds the lock for an instant.
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.01)
-        else:
-            if not _other_host(run):
-                return descriptor
-            break
+            continue
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            if _is_beating_here(run):
+                break
+        if not _other_host(run):
+            return descriptor
+        break
     os.close(descriptor)
     where = f" on {host}" if (host := _other_host(run)) else ""
     raise InputError(f"Run {run.id} is running already{where}. Watch it with: hpt-tui attach {run.reference}")

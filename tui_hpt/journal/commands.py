@@ -1,6 +1,5 @@
 """Commands to a live run: small files that its runner picks up, so that they work from any host."""
 
-import contextlib
 import os
 import secrets
 import time
@@ -15,7 +14,7 @@ from tui_hpt.journal.claim import is_live
 from tui_hpt.journal.events import Steer
 from tui_hpt.journal.runs import Run, unwritable
 
-Action = Literal["pause", "continue", "stop"]
+Action = Literal["pause", "continue", "stop", "force-stop"]
 
 
 def send(run: Run, command: Action | Steer) -> None:
@@ -44,12 +43,14 @@ def take(run: Run) -> tuple[list[str], bool]:
     return [path.suffix[1:] for path in actions], len(actions) < len(waiting)
 
 
-def take_steering(run: Run) -> list[Steer]:
+def steering(run: Run) -> list[tuple[Path, Steer]]:
+    """The waiting acts, oldest first, each with the file to remove once it is done."""
     acts = []
     for path in (path for path in _waiting(run) if path.suffix == ".steer"):
-        with contextlib.suppress(ValueError):
-            acts.append(msgspec.json.decode(path.read_bytes(), type=Steer))
-        path.unlink()
+        try:
+            acts.append((path, msgspec.json.decode(path.read_bytes(), type=Steer)))
+        except ValueError:
+            path.unlink()
     return acts
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
-FORMAT = 1
+FORMAT = 2
 
 Params = dict[str, Any]
 Number = float | None
@@ -69,6 +69,8 @@ class Created(Event):
     preset: dict[str, Any]
     name: str | None = None
     origin: Origin | None = None
+    folder: str | None = None
+    """The current folder when the run was started, which the user's code works in."""
 
 
 class Started(Event):
@@ -89,6 +91,16 @@ class Started(Event):
     """How the data was read, and anything else worth knowing from the start."""
     valid_rows: int | None = None
     """Rows in the validation split."""
+    horizon: int | None = None
+    """The first budget on the run's clock, which schedules and brackets keep when a run is extended."""
+    machine: dict[str, Any] = {}
+    """What an exact resume needs to find again: device, threads, processor and library versions."""
+
+
+class Imported(Event):
+    """The user's code has imported more of its project's modules."""
+
+    fingerprints: dict[str, str]
 
 
 class Steer(Event):
@@ -106,18 +118,16 @@ class Steer(Event):
 
 
 class Amend(Event):
-    """The budget was steered. `preset` holds from here on."""
+    """A resume or an act of steering has changed the preset. `preset` holds from here on."""
 
     preset: dict[str, Any]
 
 
 class Rewind(Event):
-    """A resume. What lies between byte `offset` and this line is void, and `preset` holds from here on."""
+    """A resume in format 1. What lies between byte `offset` and this line is void, and `preset` holds from here on."""
 
     offset: int
     preset: dict[str, Any]
-    to_repeat: list[Steer] = []
-    """Steering that is void with the rest, and is to be done again at the same evaluations."""
 
 
 class Note(Event):
@@ -136,7 +146,7 @@ class Add(Event):
 
 
 class Scores(Event):
-    """One evaluation of some members, in columns."""
+    """One evaluation of a batch of members that trained together, in columns."""
 
     members: list[int]
     steps: list[int]
@@ -145,7 +155,9 @@ class Scores(Event):
     seconds: float
     member_steps: int
     errors: dict[int, str] = {}
-    """What the user's code raised, by member."""
+    """Why members failed."""
+    batch: int | None = None
+    """Names the states that were scored. In format 1 the batches are numbered in order."""
 
 
 class Replace(Event):
@@ -182,6 +194,8 @@ class Drop(Event):
     reason: str
     margin: Number = None
     """How far a cut member's score fell short of the last survivor's."""
+    error: str | None = None
+    """Why its state could not be saved or made again, if it failed between evaluations."""
 
 
 class Rung(Event):
@@ -196,7 +210,7 @@ class Rung(Event):
 
 
 class Best(Event):
-    """The run's best weights so far are this member's, as just scored."""
+    """The run's best weights so far are those that this member had at this step."""
 
     step: int
     member: int
@@ -233,4 +247,4 @@ class Ended(Event):
 Decision = Add | Replace | Retune | Drop | Rung | Best | Steer
 """What a method or its user decides. None holds a clock time, so equal runs make equal decisions."""
 
-AnyEvent = Created | Started | Rewind | Amend | Note | Scores | Rates | Timing | Paused | Ended | Decision
+AnyEvent = Created | Started | Imported | Rewind | Amend | Note | Scores | Rates | Timing | Paused | Ended | Decision

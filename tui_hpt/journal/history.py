@@ -9,7 +9,7 @@ Column = NDArray[np.float64]
 
 
 class History:
-    """Columns: `member`, `step`, `at` (the run's clock), `config`, `train_<metric>` and `valid_<metric>`.
+    """Columns: the fields of a `Result`, `config`, `train_<metric>` and `valid_<metric>`.
 
     `config` numbers the hyperparameters in force during the steps just scored. A missing value is NaN.
     """

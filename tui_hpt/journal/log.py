@@ -3,13 +3,17 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
 from tui_hpt.errors import InputError
+from tui_hpt.files import patiently
 from tui_hpt.garbage import uncollected
 from tui_hpt.journal.events import FORMAT, AnyEvent, Created, Event, Rewind
+
+if TYPE_CHECKING:
+    from tui_hpt.journal.view import RunView
 
 encode = msgspec.json.Encoder().encode_lines
 _decode = msgspec.json.Decoder(AnyEvent).decode
@@ -28,6 +32,9 @@ class Writer:
 
     def append(self, events: Iterable[Event]) -> None:
         lines = memoryview(encode(events))
+        patiently(lambda: self._write(lines))
+
+    def _write(self, lines: memoryview) -> None:
         done = 0
         try:
             while done < len(lines):
@@ -74,6 +81,13 @@ class Reader:
         return end != before
 
 
+def fold(view: "RunView", event: Event) -> None:
+    try:
+        view.apply(event)
+    except _UNREADABLE:
+        view.damaged_lines += 1
+
+
 def read_created(path: Path) -> tuple[Created, int]:
     """A journal's first event, and where its line ends."""
     try:
@@ -92,10 +106,12 @@ def read_created(path: Path) -> tuple[Created, int]:
         raise InputError(f"{path}: the first line is damaged, so the run cannot be opened") from None
 
 
-def events(path: Path, start: int = 0) -> Iterator[Event]:
-    """The readable events from byte `start` on that no rewind has voided."""
+def events(path: Path, end: int | None = None) -> Iterator[Event]:
+    """The readable events that no rewind has voided, up to byte `end`."""
     with path.open("rb") as file:
-        for line in _lines(file, _standing(file, start)[0]):
+        stretches, last = _standing(file, 0)
+        end = last if end is None else end
+        for line in _lines(file, [(low, min(high, end)) for low, high in stretches]):
             try:
                 yield _decode(line)
             except _UNREADABLE:

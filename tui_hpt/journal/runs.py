@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import secrets
 import shutil
 import time
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tui_hpt.config.loading import to_toml
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, Problem, suggest
-from tui_hpt.files import home, make_folder, write_atomically
+from tui_hpt.files import exclusively, home, make_folder, write_atomically
 from tui_hpt.journal.events import FORMAT, Created, Origin
 from tui_hpt.journal.log import Reader, encode, read_created
 
@@ -40,6 +43,13 @@ class Run:
         return self.folder / "checkpoints"
 
     @property
+    def code(self) -> Path:
+        return self.folder / "code"
+
+    def member_log(self, member: int) -> Path:
+        return self.folder / "logs" / f"member-{member}.txt"
+
+    @property
     def best_weights(self) -> Path:
         return self.folder / "best.pt"
 
@@ -62,7 +72,7 @@ class Run:
             for path in (Path(folder, name) for name in (*inner, *files)):
                 if path.is_symlink():
                     raise InputError(f"{path} is a symbolic link, and a run holds none. Put the file itself there")
-            inner[:] = [name for name in inner if name != "work" and not name.startswith("workdir")]
+            inner[:] = [name for name in inner if Path(folder, name) != self.folder / "work"]
 
     def require_owner(self) -> None:
         if self.folder.stat().st_uid != os.getuid():
@@ -82,7 +92,7 @@ def create(preset: Preset, title: str, name: str | None = None, origin: Origin |
         raise InputError(f"A run's name should have 1 to {MAX_NAME} characters, and cannot be 'latest'")
     run = Run(runs_folder() / f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
     try:
-        first_line = encode([Created(FORMAT, time.time(), title, preset.stored(), name, origin)])
+        first_line = encode([Created(FORMAT, time.time(), title, preset.stored(), name, origin, str(Path.cwd()))])
     except UnicodeEncodeError:
         raise InputError("The run's name, its preset or a path in it is not valid UTF-8") from None
     try:
@@ -120,6 +130,18 @@ def newest_first() -> list[tuple[Run, Created]]:
         except InputError:
             continue
     return sorted(found, key=lambda pair: pair[1].time, reverse=True)
+
+
+@contextlib.contextmanager
+def reserving(name: str) -> Iterator[None]:
+    """Between looking for the run of a name and making it, no other process does either."""
+    with contextlib.ExitStack() as held:
+        try:
+            make_folder(runs_folder())
+            held.enter_context(exclusively(runs_folder() / f".naming-{zlib.crc32(name.encode(errors='replace')):08x}"))
+        except OSError as error:
+            raise unwritable(error) from None
+        yield
 
 
 def named(name: str) -> Run | None:

@@ -15,7 +15,9 @@ def redact(view: RunView) -> RunView:
     """Take the credentials out of a view, in place, and return it."""
     redaction = Redaction(view.created.preset)
     view.set_preset(redaction.values(view.stored_preset))
-    view.configs = [redaction.values(params) for params in view.configs]
+    view.configs[:] = [redaction.values(params) for params in view.configs]
+    for member in view.members.values():
+        member.params = view.configs[member.config]
     view.best_params = redaction.values(view.best_params)
     view.happenings = [redact_event(event, redaction) for event in view.happenings]
     view.errors = {redaction.text(error): members for error, members in view.errors.items()}
@@ -33,5 +35,7 @@ def redact(view: RunView) -> RunView:
 
 
 def redact_event(event: AnyEvent, redaction: Redaction) -> AnyEvent:
+    if isinstance(event, ev.Drop) and event.error:
+        return replace(event, error=redaction.text(event.error))
     tables = [field for field in ("params", "old") if field in event.__struct_fields__]
     return replace(event, **{field: redaction.values(getattr(event, field)) for field in tables})

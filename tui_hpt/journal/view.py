@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from array import array
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -17,48 +15,29 @@ from tui_hpt.config.loading import build
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import events as ev
-from tui_hpt.journal.history import Column, History
+from tui_hpt.journal.history import Column
+from tui_hpt.journal.members import Members
+from tui_hpt.journal.migration import migrated
 from tui_hpt.journal.origin import changed_since
 
 Happening = ev.Replace | ev.Retune | ev.Drop | ev.Steer
 
 
-@dataclass(slots=True)
-class Member:
-    id: int
-    group: int
-    config: int
-    row: int = -1
-    """Its latest row in the history, if it has been scored."""
-    inherited_row: int = -1
-    """Its donor's latest row, from a copy until it is scored again."""
-    diverged: bool = False
-    """At that row, its loss or its score was not finite."""
-    protected: bool = False
-    dropped: ev.Drop | None = None
-    replaced: ev.Replace | None = None
-
-
 class RunView:
     def __init__(self, created: ev.Created) -> None:
         self.created = created
-        self.stored_preset = created.preset
+        self.set_preset(created.preset)
         self.started: ev.Started | None = None
         self.ended: ev.Ended | None = None
         self.paused = False
-        self.members: dict[int, Member] = {}
-        self.configs: list[ev.Params] = []
-        self.history = History()
+        self.members = members = Members()
+        self.history, self.configs, self.rungs = members.history, members.configs, members.rungs
+        self.earlier_rows = members.earlier_rows
         self.happenings: list[Happening] = []
-        self.to_repeat: list[ev.Steer] = []
-        self.rounds = 0
-        self.earlier_rows = array("q")
-        """For each row, the last row of the same weights before it, which is the donor's after a copy; or -1."""
-        self.rungs: list[ev.Rung] = []
         self.rates: list[ev.Rates] = []
         self.timings: dict[int, float] = {}
         self.errors: dict[str, list[int]] = {}
-        """What the user's code has raised, and in which members."""
+        """Why members have failed, and which."""
         self.notes: list[str] = []
         self.best: ev.Best | None = None
         self.best_params: ev.Params = {}
@@ -67,6 +46,8 @@ class RunView:
         """Each that has been the best, with its row."""
         self.step = self.member_steps = 0
         self.seconds = 0.0
+        self.silent: dict[int, float] = {}
+        """From a live run's pulse: the members that give no sign of life, and for how many seconds."""
         self.damaged_lines = 0
         self.version = 0
         """Rises with every event, so that a screen knows when to draw."""
@@ -75,8 +56,16 @@ class RunView:
     def preset(self) -> Preset:
         return build(self.stored_preset, "the run's preset")
 
+    @cached_property
+    def first_preset(self) -> Preset:
+        """As the run began. An extended run keeps the intervals and the schedules of that budget."""
+        return build(self._migrated(self.created.preset), "the run's preset")
+
+    def _migrated(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return migrated(stored) if self.created.format == 1 else stored
+
     def set_preset(self, stored: dict[str, Any]) -> None:
-        self.stored_preset = stored
+        self.stored_preset = self._migrated(stored)
         self.__dict__.pop("preset", None)
 
     @property
@@ -133,16 +122,17 @@ class RunView:
                 self._crown(event, row)
                 self.version += 1
 
+    def set_silent(self, silent: dict[int, float]) -> None:
+        self.version += silent.keys() != self.silent.keys()
+        self.silent = silent
+
     def _crown(self, event: ev.Best, row: int) -> None:
         self.best, self.best_row = event, row
         self.best_params = self.configs[int(self.history["config"][row])]
 
-    def params(self, member: Member) -> ev.Params:
-        return self.configs[member.config]
-
     def latest(self, column: str) -> Column:
         """Each member's last value, in the order of `members`; NaN before its first score."""
-        rows = np.fromiter((member.row for member in self.members.values()), np.intp, len(self.members))
+        rows = np.fromiter((member.last.row for member in self.members.values()), np.intp, len(self.members))
         values = np.full(len(rows), np.nan)
         values[rows >= 0] = self.history[column][rows[rows >= 0]]
         return values
@@ -155,36 +145,22 @@ class RunView:
 
     def apply(self, event: ev.Event) -> None:
         self.version += 1
+        self.members.apply(event)
         match event:
-            case ev.Replace():
-                member = self.members[event.member]
-                # A copy takes all of its donor's values, and some that it had may be idle in the donor.
-                params = self.params(member) | event.params
-                for name in event.old:
-                    if name not in event.params:
-                        params.pop(name, None)
-                member.config = self._config(params)
-                member.replaced, member.inherited_row = event, self.members[event.donor].row
+            case ev.Replace() | ev.Retune():
                 self.happenings.append(event)
             case ev.Scores():
-                self._score(event)
-            case ev.Add():
-                self.members[event.member] = Member(event.member, event.group, self._config(event.params))
-            case ev.Retune():
-                for member in map(self.members.__getitem__, event.members):
-                    member.config = self._config(self.params(member) | event.params)
-                self.happenings.append(event)
+                for member, error in event.errors.items():
+                    self.errors.setdefault(error, []).append(member)
+                self.step = max(self.step, *event.steps)
+                self.seconds, self.member_steps = event.seconds, event.member_steps
             case ev.Drop():
-                self.members[event.member].dropped = event
+                if event.error:
+                    self.errors.setdefault(event.error, []).append(event.member)
                 self.happenings.append(event)
             case ev.Best():
-                member = self.members[event.member]
-                if member.row < 0:
-                    raise ValueError("the best member has no scores")
-                self._bests.append((event, member.row))
-                self._crown(event, member.row)
-            case ev.Rung():
-                self.rungs.append(event)
+                self._bests.append((event, self._row_of(event.member, event.step)))
+                self._crown(*self._bests[-1])
             case ev.Rates():
                 self.rates.append(event)
             case ev.Timing():
@@ -194,53 +170,29 @@ class RunView:
             case ev.Paused():
                 self.paused = event.paused
             case ev.Started():
-                self.started, self.ended, self.paused = event, None, False
-                if self._bests:
-                    self._crown(*self._bests[-1])
-            case ev.Steer():
-                self.to_repeat = self.to_repeat[1:]  # No new act is taken until all of these are done.
-                if event.action.endswith("protect") and event.member is not None:
-                    self.members[event.member].protected = event.action == "protect"
-                if event.action not in ("retune", "replace", "drop"):  # Those show as the decisions that follow.
-                    self.happenings.append(event)
-            case ev.Rewind() | ev.Amend():
+                self._start(event)
+            case ev.Imported() if self.started:
+                self.started.fingerprints.update(event.fingerprints)
+            case ev.Steer() if event.action not in ("retune", "replace", "drop"):  # Those show as decisions.
+                self.happenings.append(event)
+            case ev.Amend():
                 self.set_preset(event.preset)
-                if isinstance(event, ev.Rewind):
-                    self.ended, self.paused, self.to_repeat = None, False, event.to_repeat
+            case ev.Rewind():
+                self.set_preset(event.preset)
+                self.ended, self.paused = None, False
             case ev.Ended():
                 self.ended, self.paused = event, False
                 self.seconds, self.member_steps = event.seconds, event.member_steps
 
-    def _config(self, params: ev.Params) -> int:
-        self.configs.append(params)
-        return len(self.configs) - 1
+    def _start(self, event: ev.Started) -> None:
+        self.started, self.ended, self.paused = event, None, False
+        self.members.score_column = f"valid_{event.metric}" if self.preset.method.ranks else "train_loss"
+        if self.preset.counts_epochs and (rows := event.rows):
+            self.members.ticks = lambda step, params: step // epoch_steps(params, rows)
+        if self._bests:
+            self._crown(*self._bests[-1])
 
-    def _score(self, event: ev.Scores) -> None:
-        members = [self.members[member] for member in event.members]
-        at = event.steps
-        if self.preset.counts_epochs and self.started and (rows := self.started.rows):
-            at = [step // epoch_steps(self.params(one), rows) for step, one in zip(at, members, strict=True)]
-        first_row = len(self.history)
-        self.history.append(
-            {
-                "member": event.members,
-                "step": event.steps,
-                "at": at,
-                "config": [one.config for one in members],
-            }
-            | {f"train_{name}": values for name, values in event.train.items()}
-            | {f"valid_{name}": values for name, values in event.valid.items()}
-        )
-        self.earlier_rows.extend([one.row if one.inherited_row < 0 else one.inherited_row for one in members])
-        for row, member in enumerate(members, first_row):
-            member.row, member.inherited_row, member.diverged = row, -1, False
-        for values in (event.train.get("loss"), event.valid.get("loss"), event.valid.get(self.metric)):
-            if values and not all(values):  # Far quicker than looking for None, and 0 is rare.
-                for member, value in zip(members, values, strict=True):
-                    member.diverged |= value is None
-        for number, error in event.errors.items():
-            self.members[number].diverged = True
-            self.errors.setdefault(error, []).append(number)
-        self.rounds += 1
-        self.step = max(self.step, *event.steps)
-        self.seconds, self.member_steps = event.seconds, event.member_steps
+    def _row_of(self, member: int, step: int) -> int:
+        if (last := self.members[member].last).step == step and last.row >= 0:
+            return last.row
+        return int(np.flatnonzero((self.history["member"] == member) & (self.history["step"] == step))[-1])

@@ -33,19 +33,31 @@ class _PlainDataOnly(pickle.Unpickler):
         return None
 
 
-def label(path: Path, *, verify: bool = False) -> dict[str, Any] | None:
-    """The `member`, `step` and `params` of a file of weights, or None if it is missing or damaged."""
-    if path.is_symlink() or not path.is_file():
-        return None
+def plain_data(path: Path) -> Any:
+    """What a file that torch has saved holds, but for its tensors."""
+    with zipfile.ZipFile(path) as archive:
+        [index] = [name for name in archive.namelist() if name.endswith("/data.pkl")]
+        with archive.open(index) as file:
+            return _PlainDataOnly(file).load()
+
+
+def is_whole(path: Path) -> bool:
+    """torch does not check the checksums that it writes, so a flipped bit would load as a weight."""
     try:
         with zipfile.ZipFile(path) as archive:
-            [index] = [name for name in archive.namelist() if name.endswith("/data.pkl")]
-            with archive.open(index) as file:
-                saved = _PlainDataOnly(file).load()
-            if verify and archive.testzip():
-                return None
-        return {key: saved[key] for key in ("member", "step", "params")}
+            return archive.testzip() is None
     except Exception:  # Damage to the zip's own records shows as almost any error.
+        return False
+
+
+def label(path: Path, *, verify: bool = False) -> dict[str, Any] | None:
+    """The `member`, `step` and `params` of a file of weights, or None if it is missing or damaged."""
+    if path.is_symlink() or not path.is_file() or (verify and not is_whole(path)):
+        return None
+    try:
+        saved = plain_data(path)
+        return {key: saved[key] for key in ("member", "step", "params")}
+    except Exception:
         return None
 
 

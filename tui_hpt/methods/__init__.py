@@ -1,1 +1,1 @@
-"""One file for each method. A method reads scores and decides what the population does next."""
+"""One file for each method. A method reads the table of members, and says what is trained next."""

@@ -1,14 +1,27 @@
 """Successive halving: train all for a rung, stop the worse part, and go on with the rest."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
-from tui_hpt.config.methods.halving import HalvingConfig
+from tui_hpt.config.methods.halving import Bracket, HalvingConfig
 from tui_hpt.journal.events import Decision, Rung
-from tui_hpt.methods.base import Member, Plan
+from tui_hpt.journal.members import Member, Members, Result
+from tui_hpt.journal.view import RunView
+from tui_hpt.methods.decisions import drop, drop_broken
 from tui_hpt.methods.random_search import RandomSearch
+from tui_hpt.methods.ranking import Judge, Ranking
+from tui_hpt.work import Work
 
-Bracket = list[tuple[int, int]]
-"""Where each rung ends, and how many members it lets through."""
+
+class _Stage(NamedTuple):
+    """Where a bracket stands."""
+
+    group: int
+    alive: list[Member]
+    start: int
+    rungs: Bracket
+    """Those that have not ended."""
 
 
 class Halving(RandomSearch):
@@ -16,64 +29,73 @@ class Halving(RandomSearch):
 
     @cached_property
     def brackets(self) -> list[Bracket]:
-        config = self.preset.method
-        assert isinstance(config, HalvingConfig)
-        length = self.clock.ticks(config.rung) if config.rung else self.interval
-        bracket: Bracket = []
-        members = config.population
-        while members > 1:
-            members = max(1, members // config.eta)
-            bracket.append((length * (config.eta ** len(bracket) if config.grow else len(bracket) + 1), members))
-        return [bracket]
+        assert isinstance(self.preset.method, HalvingConfig)
+        return [self.preset.method.bracket(self.preset, self.budget.clock.ticks)]
 
-    def default_budget(self) -> int:
-        return self.brackets[0][-1][0]
+    def suggest(self, members: Members, free: int) -> list[Work]:
+        """A later bracket begins only where workers would otherwise stand idle."""
+        work: list[Work] = []
+        for stage in self._stages(members):
+            goal = min(stage.rungs[0][0], self.budget.limit) if stage.rungs else self.budget.limit
+            behind = [member for member in stage.alive if member.at < goal]
+            if len(work) < free or any(member.at or member.id in members.busy for member in behind):
+                work += [self.budget.work(member, goal) for member in behind if member.id not in members.busy]
+        return work
 
-    def plan(self) -> Plan | None:
-        alive = self.alive()
-        for group, bracket in enumerate(self.brackets):
-            members = [member for member in alive if member.group == group]
-            passed = int(self.state.numbers.get(f"rungs {group}", 0))
-            end, kept = bracket[passed] if passed < len(bracket) else (self.budget, None)
-            goal = min(end, self.budget)
-            if any(member.at < goal for member in members):
-                # A wave finishes the rung before the next is loaded.
-                waves = ([member for member in wave if member.at < goal] for wave in self.waves(members))
-                return self.advance(next(filter(None, waves)), goal)
-            if members and kept and goal == end:
-                self.state.numbers[f"rungs {group}"] = passed + 1
-                return Plan(self._cut(group, end, kept))
-        return None
+    def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
+        if broken := drop_broken(members, results):
+            return broken
+        for stage in self._stages(members):
+            if stage.rungs and all(member.at >= stage.rungs[0][0] for member in stage.alive):
+                return self._cut(members, stage)
+        return []
 
-    def _cut(self, group: int, end: int, kept: int) -> list[Decision]:
-        start = max([at for at, _ in self.brackets[group] if at < end], default=0)
-        ranked = self.ranked(one for one in self.state.members.values() if one.group == group and one.at > start)
-        survivors = [member for member in ranked if member.alive][:kept]
-        step = max(self.steps(member) for member in survivors)
-        rung = Rung(step, end, group, [one.id for one in ranked], [one.score for one in ranked], len(survivors))
-        line = self.merit(survivors[-1])
-        losers = [member for member in ranked if member.alive][kept:]
-        return [rung, *(self.drop(member, "cut", line - self.merit(member)) for member in losers)]
+    def judge(self) -> Judge:
+        return _LatestRung(self.ranking, [bracket[-1][0] for bracket in self.brackets])
 
-    def standing(self, member: Member) -> list[float] | None:
-        """The latest rung first: an early loser's score never beats a finalist's."""
-        ends = [end for end, _ in self.brackets[member.group]]
-        if member.at > ends[-1]:
-            return [ends[-1], self.merit(member), -member.loss]
-        return [member.at, self.merit(member), -member.loss]
-
-    def remaining(self) -> int:
+    def remaining(self, members: Members) -> int:
         total = 0.0
-        alive = self.alive()
-        for group, bracket in enumerate(self.brackets):
-            members = [member for member in alive if member.group == group]
-            count, start = len(members), 0
-            for end, kept in [*bracket[int(self.state.numbers.get(f"rungs {group}", 0)) :], (self.budget, 0)]:
-                end = min(end, self.budget)
-                steps = [self.steps(member, max(0, end - max(start, member.at))) for member in members]
-                total += count * sum(steps) / max(1, len(steps))
+        for stage in self._stages(members):
+            count, start = len(stage.alive), 0
+            for end, kept in [*stage.rungs, (self.budget.limit, 0)]:
+                end = min(end, self.budget.limit)
+                steps = [self.budget.clock.steps(max(0, end - max(start, one.at)), one.params) for one in stage.alive]
+                total += count * sum(steps) / len(steps)
                 count, start = min(count, kept), end
         return round(total)
+
+    def _stages(self, members: Members) -> Iterator[_Stage]:
+        """Of the brackets that have members left."""
+        alive: dict[int, list[Member]] = {}
+        for member in members.alive():
+            alive.setdefault(member.group, []).append(member)
+        ended = {rung.group: rung.at for rung in members.rungs}
+        for group in sorted(alive):
+            start = ended.get(group, 0)
+            yield _Stage(group, alive[group], start, [rung for rung in self.brackets[group] if rung[0] > start])
+
+    def _cut(self, members: Members, stage: _Stage) -> list[Decision]:
+        end, kept = stage.rungs[0]
+        ranked = self.ranking.best_first(
+            member for member in members.values() if member.group == stage.group and member.at > stage.start
+        )
+        alive = [member for member in ranked if not member.dropped]
+        survivors, losers = alive[:kept], alive[kept:]
+        step = max(member.last.step for member in survivors)
+        scores = [member.last.score for member in ranked]
+        rung = Rung(step, end, stage.group, [member.id for member in ranked], [*scores], len(survivors))
+        line = self.ranking.merit(survivors[-1].last)
+        return [rung, *(drop(member, "cut", line - self.ranking.merit(member.last)) for member in losers)]
+
+
+class _LatestRung(Judge):
+    def __init__(self, ranking: Ranking, last_rungs: list[int]) -> None:
+        super().__init__(ranking)
+        self._last_rungs = last_rungs
+
+    def standing(self, view: RunView, result: Result) -> tuple[float, ...]:
+        """The latest rung first: an early loser's score never beats a finalist's."""
+        return min(result.at, self._last_rungs[view.members[result.member].group]), *self.ranking.key(result)
 
 
 METHOD = Halving

@@ -2,11 +2,12 @@
 
 from functools import cached_property
 
-from tui_hpt.config.base import Refusal
+from tui_hpt.config.methods.halving import Bracket
 from tui_hpt.config.methods.hyperband import HyperbandConfig
-from tui_hpt.errors import InputError
-from tui_hpt.journal.events import Decision
-from tui_hpt.methods.halving import Bracket, Halving
+from tui_hpt.journal.events import Add
+from tui_hpt.journal.members import Members
+from tui_hpt.methods.halving import Halving
+from tui_hpt.methods.samplers import RandomSampler
 
 
 class Hyperband(Halving):
@@ -17,26 +18,25 @@ class Hyperband(Halving):
 
     @cached_property
     def sizes(self) -> list[tuple[int, int]]:
-        shortest = self.clock.ticks(self.config.rung) if self.config.rung else self.interval
-        try:
-            return self.config.brackets(self.state.horizon, shortest, self.preset.space)
-        except Refusal as refusal:
-            raise InputError(f"{refusal.key}: {refusal}") from None
+        """Each bracket's members and cuts."""
+        shortest = self.budget.clock.ticks(self.config.rung) if self.config.rung else self.budget.interval
+        return self.config.brackets(self.budget.horizon, shortest, self.preset.space)
 
     @cached_property
     def brackets(self) -> list[Bracket]:
-        eta, longest = self.config.eta, self.state.horizon
+        eta, longest = self.config.eta, self.budget.horizon
         return [
             [(longest // eta ** (cuts - rung), max(1, members // eta ** (rung + 1))) for rung in range(cuts + 1)]
             for members, cuts in self.sizes
         ]
 
-    def begin(self) -> list[Decision]:
-        added: list[Decision] = []
+    def founders(self) -> list[Add]:
+        added, drawn = [], Members()
         for group, (count, _) in enumerate(self.sizes):
-            tried = [*self.setting.tried, *(member.params for member in self.state.members.values())]
-            drawn = self.preset.space.sample(self.random("sample", group), count, tried=tried)
-            added += [self.add(params, group=group) for params in drawn]
+            sampler = RandomSampler(self.preset.space, self.random("sample", group), tried=self.tried)
+            for params in sampler.ask(drawn, count):
+                added.append(self.add(len(drawn), params, group=group))
+                drawn.apply(added[-1])
         return added
 
 

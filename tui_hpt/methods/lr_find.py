@@ -1,77 +1,85 @@
 """The learning-rate range test (Smith, 2017): raise the rate after each minibatch, until the loss diverges."""
 
 import math
-from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from tui_hpt.analysis.range_test import has_diverged, smooth_next
 from tui_hpt.config.methods.lr_find import LrFindConfig
-from tui_hpt.errors import InputError
-from tui_hpt.journal.events import Decision
-from tui_hpt.methods.base import Member, Method, Plan, Scored
+from tui_hpt.journal.events import Add, Decision, Retune
+from tui_hpt.journal.members import Member, Members, Result
+from tui_hpt.methods.base import Method
+from tui_hpt.methods.decisions import drop, drop_broken
+from tui_hpt.methods.ranking import Judge, NoJudge
+from tui_hpt.work import Work
 
-DEFAULT_STEPS = 300
+
+@dataclass(slots=True)
+class _Losses:
+    first: float
+    lowest: float
+    smoothed: float
 
 
 class LrFind(Method):
-    """A member is a sweep. Its score is its last training loss, and its window is [first, best, smoothed]."""
+    """A member is a sweep, and its score is its last training loss."""
 
-    @property
-    def config(self) -> LrFindConfig:
+    def __init__(self, *setting: Any) -> None:
+        super().__init__(*setting)
         assert isinstance(self.preset.method, LrFindConfig)
-        return self.preset.method
+        self.config = self.preset.method
+        self._growth = self.config.growth(self.budget.horizon)
+        self._steps = self.config.steps_to_end(self._growth)
+        self._losses: dict[int, _Losses] = {}
 
-    @property
-    def factor(self) -> float:
-        config = self.config
-        return config.factor or math.exp(self._reach / max(1, self.state.horizon - 1))
-
-    @property
-    def _reach(self) -> float:
-        return math.log(self.config.lr_end) - math.log(self.config.lr_start)
-
-    def _steps_to_end(self) -> int:
-        return int(self._reach / math.log(self.factor) + 1e-6) + 1
-
-    def default_budget(self) -> int:
-        return self._steps_to_end() if self.config.factor else DEFAULT_STEPS
-
-    def begin(self) -> list[Decision]:
+    def founders(self) -> list[Add]:
         params = self.preset.space.complete({}) | {"lr": self.config.lr_start}
-        return [self.add(params, repeat=repeat) for repeat in range(self.config.seeds)]
+        return [self.add(repeat, params, repeat=repeat) for repeat in range(self.config.seeds)]
 
-    def plan(self) -> Plan | None:
-        self.interval, self.budget = 1, min(self.budget, self._steps_to_end())
-        plan = super().plan()
-        if plan:
-            members = [self.state.members[number] for number in plan.targets]
-            rate = math.exp(math.log(self.config.lr_start) + members[0].at * math.log(self.factor))
-            if members[0].at and members[0].params["lr"] != rate:
-                plan.decisions.append(self.retune(members, {"lr": rate}, "sweep"))
-        return plan
+    def suggest(self, members: Members, free: int) -> list[Work]:
+        return [member.work(member.last.step + 1) for member in self._going_on(members)]
 
-    def value(self, score: Scored) -> float:
-        if "loss" not in score.train and not score.error:
-            raise InputError("The range test needs a loss: return the mean loss from the trainer's train()")
-        return score.train.get("loss", math.nan)
-
-    def observe(self, scores: Mapping[int, Scored]) -> list[Decision]:
-        decisions = super().observe(scores)
-        for member in map(self.state.members.__getitem__, scores):
-            if member.alive:
-                first, best, smoothed = member.window or [member.score] * 3
-                smoothed = smooth_next(smoothed, member.score, member.at, self.config.smoothing)
-                member.window = [first, min(best, smoothed), smoothed]
-                if has_diverged(smoothed, best, first):
-                    decisions.append(self.drop(member, "diverged"))
+    def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
+        if decisions := self._drops(members, results):
+            return decisions
+        at_step: dict[int, list[Member]] = {}
+        for member in self._going_on(members):
+            at_step.setdefault(member.last.step, []).append(member)
+        for step, sweeps in at_step.items():
+            rate = math.exp(math.log(self.config.lr_start) + step * math.log(self._growth))
+            if step and (behind := [member.id for member in sweeps if member.params["lr"] != rate]):
+                decisions.append(Retune(step, behind, {"lr": rate}, "sweep"))
         return decisions
 
-    def standing(self, member: Member) -> None:
-        return None
+    def judge(self) -> Judge:
+        return NoJudge(self.ranking)
 
-    def outcome(self) -> str:
-        if not any(member.window for member in self.state.members.values()):
+    def remaining(self, members: Members) -> int:
+        return sum(min(self.budget.limit, self._steps) - member.at for member in members.alive())
+
+    def outcome(self, members: Members) -> str:
+        if not self._losses:
             return "diverged"
-        return "budget" if self.alive() else "swept"
+        return "budget" if members.alive() else "swept"
+
+    def _going_on(self, members: Members) -> list[Member]:
+        end = min(self.budget.limit, self._steps)
+        return [one for one in members.values() if one.last.at < end and not (one.dropped or one.id in members.busy)]
+
+    def _drops(self, members: Members, results: list[Result]) -> list[Decision]:
+        decisions = drop_broken(members, results)
+        for result in results:
+            if math.isnan(loss := result.score):
+                continue
+            losses = self._losses.get(result.member) or self._losses.setdefault(
+                result.member, _Losses(loss, loss, loss)
+            )
+            losses.smoothed = smooth_next(losses.smoothed, loss, result.at, self.config.smoothing)
+            member = members[result.member]
+            if has_diverged(losses.smoothed, losses.lowest, losses.first) and not member.dropped:
+                decisions.append(drop(member, "diverged"))
+            losses.lowest = min(losses.lowest, losses.smoothed)
+        return decisions
 
 
 METHOD = LrFind

@@ -1,146 +1,110 @@
 """Population based training (Jaderberg et al., 2017)."""
 
 import math
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from tui_hpt.analysis.welch import mean, welch
-from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.pbt import PbtConfig
-from tui_hpt.config.priors import Prior
-from tui_hpt.journal.events import Decision, Replace
-from tui_hpt.methods.base import Member, Plan, Scored
+from tui_hpt.journal.events import Decision
+from tui_hpt.journal.members import Member, Members, Result
+from tui_hpt.methods.decisions import replacement, why_broken
+from tui_hpt.methods.exploration import explored
 from tui_hpt.methods.random_search import RandomSearch
+from tui_hpt.work import Work
 
-Match = tuple[Member, Member, str, dict[str, Any]]
-"""A member, its donor, the reason, and the evidence."""
+
+class _Match(NamedTuple):
+    member: Member
+    donor: Member
+    reason: str
+    evidence: dict[str, Any] | None = None
 
 
 class Pbt(RandomSearch):
-    @property
-    def config(self) -> PbtConfig:
+    """A member that diverges or fails is not dropped, but replaced at the end of the round."""
+
+    def __init__(self, *setting: Any) -> None:
+        super().__init__(*setting)
         assert isinstance(self.preset.method, PbtConfig)
-        return self.preset.method
+        self.config = self.preset.method
+        self._rule, self._window = self.config.rule(math.ceil(self.budget.horizon / self.budget.interval))
+        # A copy keeps its own window of scores, which measured better than taking the donor's.
+        self._windows: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=self._window))
+        self._settled = 0
+        """The last round whose replacements have been decided."""
 
-    @cached_property
-    def rule(self) -> tuple[str, int]:
-        return self.config.rule(math.ceil(self.state.horizon / self.interval))
+    def suggest(self, members: Members, free: int) -> list[Work]:
+        return [] if _all_broken(members.alive()) else self.budget.in_rounds(members)
 
-    def plan(self) -> Plan | None:
-        members = self.alive()
-        if not members:
-            return None
-        now = min(member.at for member in members)
-        behind = [member for member in members if member.at == now]
+    def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
+        for result in results:
+            if math.isnan(result.score):
+                self._windows[result.member].clear()
+            elif result.at % self.budget.interval == 0:
+                self._windows[result.member].append(result.score)
+        alive = members.alive()
+        if len({member.at for member in alive}) != 1 or alive[0].at <= self._settled or _all_broken(alive):
+            return []
+        # The last round stays open, so that an extended run equals one that had the budget from the start.
+        if self.budget.is_done(alive[0], together=True):
+            return []
+        self._settled = now = alive[0].at
+        if any(one.is_fresh_copy and one.replaced and one.replaced.reason != "steered" for one in alive):
+            return []  # It was decided before a resume.
+        return self._exploit(members, self.random("round", now), on_grid=now % self.budget.interval == 0)
+
+    def _exploit(self, members: Members, rng: Random, *, on_grid: bool) -> list[Decision]:
+        """Every choice reads the population as it stood before the round."""
+        alive = members.alive()
+        sound = self.ranking.best_first(member for member in alive if not _is_broken(member))
+        better_half = sound[: max(1, len(alive) // 2)]
+        matches = [_Match(one, rng.choice(better_half), why_broken(members, one)) for one in alive if _is_broken(one)]
+        if len(sound) > 1 and on_grid:
+            rule = {"welch": self._welch, "truncation": self._truncation, "tournament": self._tournament}[self._rule]
+            matches += [match for match in rule(sound, len(alive), rng) if not match.member.protected]
         decisions: list[Decision] = []
-        if len(behind) == len(members):
-            if self.outcome() == "diverged" or any(map(self.done, members)):
-                return None
-            # Deciding here, and not when the scores come in, makes an extended run equal an unbroken one.
-            if now > self.state.settled and now % self.interval == 0:
-                self.state.settled = now
-                decisions += self._exploit(members, self.random("round", now))
-        if decisions:
-            return Plan(decisions)
-        return self.advance(self.waves(behind)[0], self.budget)
-
-    def outcome(self) -> str:
-        return super().outcome() if any(member.at for member in self.alive()) or not self.alive() else "budget"
-
-    def observe(self, scores: Mapping[int, Scored]) -> list[Decision]:
-        decisions = super().observe(scores)
-        for member in map(self.state.members.__getitem__, scores):
-            if math.isnan(member.score):
-                member.window = []
-            elif member.at % self.interval == 0:
-                member.window = [*member.window, member.score][-self.rule[1] :]
+        for member, donor, reason, evidence in sorted(matches, key=lambda match: match.member.id):
+            params = explored(self.preset, self.config, donor.params, rng)
+            decisions.append(replacement(self.preset.space, member, donor, params, reason, evidence))
         return decisions
 
-    def rivals(self, scored: list[Member]) -> list[list[Member]]:
-        """Patience is the whole population's, so it waits for the last wave of a round."""
-        members = self.alive()
-        return [members] if len({member.at for member in members}) == 1 else []
-
-    def on_divergence(self, member: Member, reason: str) -> list[Decision]:
-        return []  # It stays, to be replaced.
-
-    def _exploit(self, members: list[Member], rng: Random) -> list[Replace]:
-        """Every choice reads the population as it stood before the round."""
-        sound = self.ranked(member for member in members if not math.isnan(member.score))
-        better_half = sound[: max(1, len(members) // 2)]
-        matches: list[Match] = [
-            (member, rng.choice(better_half), "diverged", {}) for member in members if math.isnan(member.score)
-        ]
-        if len(sound) > 1:
-            rule = {"welch": self._welch, "truncation": self._truncation, "tournament": self._tournament}
-            matches += (match for match in rule[self.rule[0]](sound, len(members), rng) if not match[0].protected)
-        matches.sort(key=lambda match: match[0].id)
-        copies = [(match, self._explore(match[1].params, rng)) for match in matches]
-        events = [self.replacement(*match, params) for match, params in copies]
-        for (member, *_), params in copies:
-            member.params = params  # It keeps its own window of scores, which measured better than the donor's.
-        for member, donor, reason, _ in matches:
-            if reason == "diverged":
-                member.score = donor.score
-        return events
-
-    def _pairs(self, members: list[Member], rng: Random) -> Iterator[tuple[Member, Member]]:
-        """Each member with one other, drawn at random."""
-        for index, member in enumerate(members):
-            yield member, members[(index + rng.randrange(1, len(members))) % len(members)]
-
-    def _welch(self, sound: list[Member], total: int, rng: Random) -> Iterator[Match]:
-        for member, donor in self._pairs(sound, rng):
-            own, theirs = member.window, donor.window
-            if len(own) == len(theirs) == self.rule[1]:
-                test = welch(theirs, own) if self.setting.maximize else welch(own, theirs)
+    def _welch(self, sound: list[Member], total: int, rng: Random) -> Iterator[_Match]:
+        for member, donor in _pairs(sound, rng):
+            own, theirs = list(self._windows[member.id]), list(self._windows[donor.id])
+            if len(own) == len(theirs) == self._window:
+                test = welch(theirs, own) if self.ranking.maximize else welch(own, theirs)
                 if 1 - test.p > self.config.confidence:
                     means = {"member_score": mean(own), "donor_score": mean(theirs)}
                     windows = {"member_scores": own, "donor_scores": theirs}
-                    yield member, donor, "welch", test._asdict() | means | windows
+                    yield _Match(member, donor, "welch", test._asdict() | means | windows)
 
-    def _truncation(self, sound: list[Member], total: int, rng: Random) -> Iterator[Match]:
+    def _truncation(self, sound: list[Member], total: int, rng: Random) -> Iterator[_Match]:
         count = max(1, int(total * self.config.fraction + 1e-9))
-        # Diverged members are the worst of all, and are being replaced already.
+        # Broken members are the worst of all, and are being replaced already.
         for member in sound[max(count, total - count) :]:
-            yield member, rng.choice(sound[:count]), "truncation", {}
+            yield _Match(member, rng.choice(sound[:count]), "truncation")
 
-    def _tournament(self, sound: list[Member], total: int, rng: Random) -> Iterator[Match]:
-        for member, donor in self._pairs(sound, rng):
-            if (self.merit(donor), -donor.loss) > (self.merit(member), -member.loss):
-                yield member, donor, "tournament", {}
+    def _tournament(self, sound: list[Member], total: int, rng: Random) -> Iterator[_Match]:
+        for member, donor in _pairs(sound, rng):
+            if self.ranking.key(donor.weights) > self.ranking.key(member.weights):
+                yield _Match(member, donor, "tournament")
 
-    def _explore(self, params: Params, rng: Random) -> Params:
-        """The donor's values, with those that can change in training perturbed."""
-        space = self.preset.space
-        values = {name: params[name] for name in space.priors if name in params}
-        for name in values:
-            if name in self.preset.mutable:
-                values[name] = self._perturb(name, space.priors[name], values[name], rng)
-        return space.complete(values)
 
-    def _perturb(self, name: str, prior: Prior, value: Any, rng: Random) -> Any:
-        config = self.config
-        low, high = prior.raw_bounds
-        noise = config.noise.get(name, config.noise_share * (high - low))
+def _is_broken(member: Member) -> bool:
+    return member.weights.row >= 0 and math.isnan(member.weights.score)
 
-        def move(element: Any) -> Any:
-            raw = prior.to_raw(element)
-            if config.explore == "noise":
-                raw += rng.gauss(0, noise)
-            elif prior.options:
-                raw += rng.choice((-1, 1))
-            else:
-                factor = rng.choice(config.factors)
-                raw = raw + math.log10(factor) if prior.log else raw * factor
-            # Rounding up or down by chance lets small noise move a whole number now and then.
-            return prior.from_raw(math.floor(raw + rng.random()) if prior.discrete and not prior.log else raw)
 
-        if config.explore == "resample" or rng.random() < config.resample:
-            return prior.sample(rng)
-        return prior.fill(map(move, prior.elements(value)).__next__)
+def _all_broken(members: list[Member]) -> bool:
+    return all(map(_is_broken, members))
+
+
+def _pairs(members: list[Member], rng: Random) -> Iterator[tuple[Member, Member]]:
+    """Each member with one other, drawn at random."""
+    for index, member in enumerate(members):
+        yield member, members[(index + rng.randrange(1, len(members))) % len(members)]
 
 
 METHOD = Pbt

@@ -1,27 +1,40 @@
 """One configuration, with early stopping and, if the preset lists any, changes of its values along the way."""
 
+from functools import cached_property
+
+from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.single import TrainConfig
-from tui_hpt.journal.events import Decision
-from tui_hpt.methods.base import Method, Plan
+from tui_hpt.journal.events import Add, Decision, Retune
+from tui_hpt.journal.members import Members, Result
+from tui_hpt.methods.base import Method
+from tui_hpt.methods.decisions import drop_broken
+from tui_hpt.work import Work
 
 
 class Single(Method):
-    def begin(self) -> list[Decision]:
-        return [self.add(self.preset.space.complete({}))]
-
-    def plan(self) -> Plan | None:
-        config, member = self.preset.method, self.state.members[0]
+    @cached_property
+    def changes(self) -> list[tuple[int, Params]]:
+        config = self.preset.method
         assert isinstance(config, TrainConfig)
-        if not member.alive or self.done(member):
-            return None
-        changes = sorted(((self.clock.ticks(one.at), one.params) for one in config.changes), key=lambda pair: pair[0])
-        decisions: list[Decision] = [
-            self.retune([member], self.preset.space.all_typed(values), "preset")
-            for at, values in changes
-            if self.state.settled < at <= member.at
-        ]
-        self.state.settled = member.at
-        return self.advance([member], min([self.budget, *(at for at, _ in changes if at > member.at)]), decisions)
+        return [(self.budget.clock.ticks(one.at), self.preset.space.all_typed(one.params)) for one in config.changes]
+
+    def founders(self) -> list[Add]:
+        return [self.add(0, self.preset.space.complete({}))]
+
+    def suggest(self, members: Members, free: int) -> list[Work]:
+        member = members[0]
+        if member.dropped or members.busy or self.budget.is_done(member):
+            return []
+        return [self.budget.work(member, min([self.budget.limit, *(at for at, _ in self.changes if at > member.at)]))]
+
+    def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
+        member = members[0]
+        if member.diverged or member.row < 0:
+            return drop_broken(members, results)
+        is_retuned = member.config != members.history["config"][member.row]
+        if is_retuned or self.budget.is_done(member):
+            return []
+        return [Retune(member.last.step, [0], values, "preset") for at, values in self.changes if at == member.at]
 
 
 METHOD = Single

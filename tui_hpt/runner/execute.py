@@ -1,20 +1,17 @@
 """Carry out a job and see to its end, whatever happens: every failure becomes a message."""
 
 import contextlib
+import errno
 import traceback
 from concurrent.futures import InvalidStateError
 
-from tui_hpt import usercode
-from tui_hpt.errors import InputError, Problem
-from tui_hpt.garbage import uncollected
+from tui_hpt.config.secrets import environment_values, hidden
+from tui_hpt.errors import InputError, Problem, cause_of
 from tui_hpt.journal.claim import LostClaim
-from tui_hpt.journal.events import Ended
+from tui_hpt.journal.events import Amend, Ended
 from tui_hpt.runner.job import HAND_OVER, Halted, Job
 from tui_hpt.runner.record import Record
 from tui_hpt.views.summary import ending
-
-MOST_LOSSES = 3
-"""Of workers between the same two evaluations. Beyond that it is no accident."""
 
 
 def execute(job: Job) -> None:
@@ -22,14 +19,12 @@ def execute(job: Job) -> None:
     problem = record = None
     try:
         record = Record(job.claim)
-        while not _run(job, record):
-            record.close()
-            record = Record(job.claim)
+        _run(job, record)
         if record.view.ended and record.view.ended.status == "failed":
             problem = Problem(ending(record.view))
-    except BaseException as error:  # sys.exit() in a user's code must not end the thread in silence.
+    except BaseException as error:
         problem = _explain(error, job)
-        with contextlib.suppress(OSError, Problem):
+        with contextlib.suppress(Exception):  # Whoever waits for the job must hear of the first error.
             _record_failure(job, record, problem)
     if record:
         record.close()
@@ -37,36 +32,39 @@ def execute(job: Job) -> None:
         job.claim.release()
     for future in (job.started, job.ended):
         with contextlib.suppress(InvalidStateError):
-            future.set_exception(problem) if problem else future.set_result(None)
+            if problem:
+                future.set_exception(problem)
+            else:
+                future.set_result(None)
 
 
-def _run(job: Job, record: Record) -> bool:
-    """False if a worker was lost, and the run is to go on from its last checkpoint."""
-    job.claim.pulse.doing = "loading torch"
-    job.claim.publish()
-    from tui_hpt.runner.reading import Reading
+def _run(job: Job, record: Record) -> None:
+    from tui_hpt.backend.links import launcher
+    from tui_hpt.runner import loop, startup
 
-    reading = Reading(job.preset)
-    with uncollected():
-        from tui_hpt.engine.population import WorkerLost
-        from tui_hpt.runner.loop import Runner
+    def report(doing: str) -> None:
+        job.claim.pulse.doing = doing
+        job.claim.publish()
+        job.take_commands()
+        if job.halt:
+            raise Halted
 
     try:
-        with contextlib.closing(reading):
-            Runner(job, record, reading).run()
+        with startup.started(job, record, report) as start:
+            loop.Runner(job, record, start).run()
     except Halted:
-        if job.halt != HAND_OVER and not record.view.started:
-            record.end(Ended("stopped", str(job.halt), 0, 0))
-    except WorkerLost as loss:
-        view = record.view
-        if job.halt:  # A scheduler's SIGTERM reaches the workers too.
-            record.end(Ended("stopped", job.halt, view.seconds, view.member_steps))
-            return True
-        job.losses.append(f"{loss} after {view.member_steps:,} member-steps. The run went on from its last checkpoint")
-        if job.losses.count(job.losses[-1]) < MOST_LOSSES:
-            return False
-        raise Problem(f"{loss} {MOST_LOSSES} times at the same point. See {job.run.log}") from None
-    return True
+        _record_halt(job, record)
+    finally:
+        launcher.close()
+
+
+def _record_halt(job: Job, record: Record) -> None:
+    """It was stopped before it trained. A larger budget that it was given stands, for the next resume."""
+    view, is_amended = record.view, job.preset.stored() != record.view.stored_preset
+    if is_amended:
+        record.append([Amend(job.preset.stored())])
+    if job.halt != HAND_OVER and (is_amended or not view.ended):
+        record.end(Ended("stopped", str(job.halt), view.seconds, view.member_steps))
 
 
 def _record_failure(job: Job, record: Record | None, problem: Problem) -> None:
@@ -81,13 +79,14 @@ def _record_failure(job: Job, record: Record | None, problem: Problem) -> None:
 
 def _explain(error: BaseException, job: Job) -> Problem:
     if isinstance(error, Problem):
+        error.args = (hidden(str(error), environment_values(job.preset.stored())),)
         return error
-    again = f"go on with: hpt-tui resume {job.run.reference}"
-    if isinstance(error, OSError) and usercode.is_out_of_disk(error):
+    again, cause = f"go on with: hpt-tui resume {job.run.reference}", cause_of(error)
+    if isinstance(error, OSError) and (cause == "disk" or error.errno == errno.EROFS):
         return Problem(
             f"Cannot write to {job.run.folder}: {error.strerror}. What was saved is intact. Make room, and {again}"
         )
-    if usercode.is_out_of_memory(error):
+    if cause == "memory":
         return Problem(
             f"Out of memory. What was saved is intact. Free some, or hold fewer members at once, and {again} "
             "--set compute.resident=N"

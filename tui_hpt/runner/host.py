@@ -41,10 +41,15 @@ _worker = threading.Thread(target=_work, name="worker", daemon=True)
 class Host:
     def __init__(self) -> None:
         self._job: Job | None = None
-        self.hung_up = self.signalled = False
+        self.hung_up = False
+        self._signal: str | None = None
         self.lasting = False
         """It may take many jobs. Ray reads its settings once in a process, so each run on Ray then gets its own."""
         self.on_signal: Callable[[], None] = lambda: None
+
+    @property
+    def signalled(self) -> bool:
+        return self._signal is not None
 
     @property
     def busy(self) -> Job | None:
@@ -57,7 +62,11 @@ class Host:
         return self.submit(Job(Claim(runs.create(preset, title, name, origin)), preset), detach=detach)
 
     def resume(self, run: Run, assignments: Iterable[str] = (), *, detach: bool = False, force: bool = False) -> Job:
-        preset = amend(run.read().view.preset, assignments)
+        from tui_hpt.journal import steering  # It needs NumPy, which a new run imports later and on another thread.
+
+        view = run.read().view
+        preset = amend(view.preset, assignments)
+        steering.check_budget(view, preset)
         run.refuse_links()
         claim = Claim(run)
         commands.take(run)  # Those were meant for a process that is gone.
@@ -65,9 +74,10 @@ class Host:
 
     def submit(self, job: Job, *, detach: bool = False) -> Job:
         """A job that finds the worker thread busy goes to the background."""
-        if detach or self.busy or (self.lasting and job.preset.compute.spread):
+        if detach or self.busy or (self.lasting and job.preset.compute.address):
             return _spawn(job)
         self._job = job
+        job.halt = job.halt or self._signal  # It may have come while there was no job to halt.
         if not _worker.ident:
             _worker.start()
         _jobs.put(job)
@@ -103,8 +113,8 @@ class Host:
         def on_stop(number: int, _: object) -> None:
             if number == signal.SIGINT and (job := self.busy) and job.halt:
                 os._exit(3)  # A second ctrl+c does not wait for a long step. The last checkpoint stands.
-            self.signalled = True
-            self.halt(signal.Signals(number).name)
+            self._signal = signal.Signals(number).name
+            self.halt(self._signal)
             self.on_signal()
 
         signal.signal(signal.SIGHUP, on_hang_up)
@@ -139,9 +149,10 @@ def _spawn(job: Job) -> Job:
             line = pipe.readline()
         status, message = json.loads(line) if line else (1, f"The background process died. See {job.run.log}")
         for future in (job.started, job.ended):
-            future.set_exception((InputError if status == 2 else Problem)(message)) if status else future.set_result(
-                None
-            )
+            if status:
+                future.set_exception((InputError if status == 2 else Problem)(message))
+            else:
+                future.set_result(None)
         child.wait()
 
     threading.Thread(target=listen, name="child", daemon=True).start()

@@ -1,14 +1,17 @@
 """One stretch of work on a run, from a start or a resume to an end."""
 
-from concurrent.futures import Future
+import contextlib
+from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 
 from tui_hpt.config.preset import Preset
+from tui_hpt.journal import commands
 from tui_hpt.journal.claim import Claim
 from tui_hpt.journal.runs import Run
 
 HAND_OVER = "hand over"
 """The reason for a halt after which another process goes on with the run."""
+FORCED = "asked to stop at once"
 
 
 class Halted(Exception):
@@ -20,12 +23,10 @@ class Job:
     claim: Claim
     preset: Preset
     force: bool = False
-    """Resume even though the data or the code has changed."""
+    """Resume with the data and the code as they are now."""
     halt: str | None = None
     """Set from any thread or signal handler: why the run should stop at a checkpoint."""
     paused: bool = False
-    losses: list[str] = field(default_factory=list)
-    """A note on each worker that was lost."""
     started: Future[None] = field(default_factory=Future)
     """Done once training is under way, or with the error that kept it from starting."""
     ended: Future[None] = field(default_factory=Future)
@@ -34,3 +35,20 @@ class Job:
     @property
     def run(self) -> Run:
         return self.claim.run
+
+    def take_commands(self) -> bool:
+        """Heed the commands that wait on disk. Returns whether acts of steering wait too."""
+        actions, steering_waits = commands.take(self.run)
+        for action in actions:
+            if action == "force-stop":
+                self.halt = FORCED
+            elif action == "stop":
+                self.halt = self.halt if self.halt == FORCED else "asked to stop"
+            else:
+                self.paused = action == "pause"
+        return steering_waits
+
+    def announce(self) -> None:
+        """Training is under way."""
+        with contextlib.suppress(InvalidStateError):
+            self.started.set_result(None)

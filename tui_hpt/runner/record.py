@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -22,9 +23,8 @@ class Record:
         self._claim = claim
         self._reader = claim.run.read()
         self._writer = Writer(claim.run.journal, self._reader.offset)
-        self.first_line = self._reader.first_line
         self._opened_at = self._reader.offset
-        self.resumed = self._opened_at > self.first_line
+        self.resumed = self._opened_at > self._reader.first_line
         self._summary_due = 0.0
 
     @property
@@ -45,10 +45,6 @@ class Record:
         for event in events:
             self.view.apply(event)
 
-    def rewind(self, event: ev.Rewind) -> None:
-        self._writer.append([event])
-        self._reader.catch_up()
-
     def end(self, event: ev.Ended) -> None:
         self.append([event])
         self.sync()
@@ -61,7 +57,8 @@ class Record:
     def refresh_summary(self, *, now: bool = False) -> None:
         if now or time.monotonic() >= self._summary_due:
             start = time.monotonic()
-            store_summary(self._claim.run, self.view, self.offset, live=not self.view.ended)
+            with contextlib.suppress(OSError):  # It is only a cache.
+                store_summary(self._claim.run, self.view, self.offset, live=not self.view.ended)
             self._summary_due = start + max(SUMMARY_SECONDS, 200 * (time.monotonic() - start))
 
     def close(self) -> None:

@@ -1,126 +1,141 @@
-"""Bring a run to the point where it trains, from its first step or from a checkpoint.
+"""Bring a run to the point where it trains, from its first step or from where it was.
 
-Nothing in the run changes until all is known to be in order.
+Nothing in the journal changes until all is known to be in order.
 """
 
-import shutil
-from collections.abc import Callable
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from tui_hpt.backend import format_one
+from tui_hpt.backend.checkpoints import Checkpoints
+from tui_hpt.backend.crew import Crew
+from tui_hpt.backend.pool import Pool
+from tui_hpt.backend.states import States
 from tui_hpt.config.base import Refusal
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.preset import Preset
-from tui_hpt.engine.population import Snapshot
+from tui_hpt.engine.messages import Ready
 from tui_hpt.errors import InputError
 from tui_hpt.journal import events as ev
-from tui_hpt.journal import log
-from tui_hpt.runner.assembly import Assembly, assemble, fingerprints
-from tui_hpt.runner.checkpoints import Checkpoints, Progress
-from tui_hpt.runner.decisions import apply
+from tui_hpt.journal.runs import Run
+from tui_hpt.journal.view import RunView
+from tui_hpt.methods.base import Method, method_class
+from tui_hpt.methods.budget import Budget
+from tui_hpt.methods.ranking import Ranking
 from tui_hpt.runner.job import Job
-from tui_hpt.runner.reading import Reading
+from tui_hpt.runner.project import open_project, require_force
 from tui_hpt.runner.record import Record
-from tui_hpt.text import size
+from tui_hpt.text import counted
+
+DATA = "the data"
+"""Names the fingerprint of data that comes from no file that the preset names."""
 
 
 @dataclass
 class Start:
-    parts: Assembly
-    best: Snapshot | None
-    seconds: float
-    member_steps: int
+    method: Method
+    pool: Pool
+    crew: Crew
+    began: float
+    """When the workers were ready, on the monotonic clock."""
 
 
-def prepare(
-    job: Job, record: Record, checkpoints: Checkpoints, reading: Reading, report: Callable[[str], None]
-) -> Start:
-    notes = list(job.losses)
-    hashes = fingerprints(job.preset)
-    notes += _changes(job, record, hashes, job.preset.files())
-    found = checkpoints.newest(record.offset, notes.append)
-    folder, saved, best = found or (None, None, None)
-    parts = assemble(
-        job.preset, job.run.folder, report, reading, saved, [trial.params for trial in record.view.inherited]
-    )
-    try:
-        task, method = parts.task, parts.method
-        if task and task.splits.fingerprint:
-            hashes["the data"] = task.splits.fingerprint
-            notes += _changes(job, record, hashes, ["the data"])
-        if not record.resumed:
-            _check_budget(job.preset, method.clock)
-        added = [] if saved else method.begin()
-        apply(added, parts)
-        if folder and saved:
-            notes += _differences(saved, parts, record.view.unit)
-            parts.population.load(folder)
-        else:
-            _require_disk(job, parts)
-        baseline = task and task.baseline()
-
-        checkpoints.remove([one for one in checkpoints.folders() if folder and one.name > folder.name])
-        if record.resumed or job.preset.stored() != record.view.stored_preset:
-            offset = saved.offset if saved else record.first_line
-            undone = [event for event in log.events(job.run.journal, offset) if isinstance(event, ev.Steer)]
-            record.rewind(ev.Rewind(offset, job.preset.stored(), undone + record.view.to_repeat))
-        started = ev.Started(
+@contextlib.contextmanager
+def started(job: Job, record: Record, report: Callable[[str], None]) -> Iterator[Start]:
+    """The workers end with the block. `report` hears what is going on, and may raise to give up."""
+    run, view = job.run, record.view
+    project = open_project(run, view, job.preset, force=job.force)
+    job.preset = preset = project.preset
+    old = format_one.newest(run)
+    before = (view.started.machine if view.started else {}) or (old.machine if old else {})
+    with contextlib.closing(Crew(run, preset, None if project.has_moved else view.created.folder, report)) as crew:
+        workers = crew.start(before)
+        began, ready = time.monotonic(), workers[0]
+        notes = [*ready.notes, *_whereabouts(preset, workers), *project.notes]
+        if found := ready.data_fingerprint:
+            if len(view.history) and project.fingerprints.get(DATA, found) != found:
+                notes.append(require_force([DATA], force=job.force))
+            project.fingerprints[DATA] = found
+        method, founders = _method(preset, view, ready, old.horizon if old else None)
+        states, checkpoints, damage = _checkpoints(run, view, old)
+        compute = preset.compute
+        machine: dict[str, Any] = ready.machine | {
+            "asked": preset.device,
+            "workers": compute.workers,
+            "precision": compute.precision,
+        }
+        if preset.stored() != view.stored_preset:
+            record.append([ev.Amend(preset.stored())])
+        event = ev.Started(
             job.claim.pulse.host,
-            parts.machine["device"],
-            parts.machine["threads"],
-            method.setting.metric,
-            method.setting.maximize,
-            task.rows if task else None,
-            hashes,
-            dict(baseline) if baseline else None,
-            [*parts.notes, *notes],
-            len(task.splits.valid) if task else None,
+            machine["device"],
+            machine["threads"],
+            ready.metric,
+            method.ranking.maximize,
+            ready.rows,
+            project.fingerprints | crew.take_imported(),
+            dict(ready.baseline) if ready.baseline else None,
+            [*notes, *damage, *_differences(before, machine, view, method.budget)],
+            ready.valid_rows,
+            method.budget.horizon,
+            machine,
         )
-        record.append([started, *added])
-    except BaseException:
-        parts.close()
-        raise
-    return Start(parts, best, saved.seconds if saved else 0.0, saved.member_steps if saved else 0)
+        record.append([event, *_missing(founders, view)])
+        yield Start(method, Pool(run, view, crew, states, checkpoints, record.sync), crew, began)
 
 
-def _check_budget(preset: Preset, clock: Clock) -> None:
+def _method(preset: Preset, view: RunView, ready: Ready, old_horizon: int | None) -> tuple[Method, list[ev.Add]]:
+    clock, ranking = Clock(preset, ready.rows), Ranking(preset.maximizes(ready.metric))
+    horizon = None
+    if view.started:  # Format 1 kept the horizon in its checkpoints.
+        horizon = view.started.horizon or old_horizon or Budget(view.first_preset, clock, ranking).limit
+    tried = [trial.params for trial in view.created.origin.trials] if view.created.origin else []
     try:
-        preset.method.check_budget(preset, clock.ticks)
+        if not view.started:
+            preset.method.check_budget(preset, clock.ticks)
+        method = method_class(preset)(preset, Budget(preset, clock, ranking, horizon), ranking, tried)
+        return method, method.founders()
     except Refusal as refusal:
         raise InputError(f"{refusal.key}: {refusal}") from None
 
 
-def _changes(job: Job, record: Record, now: dict[str, str], names: list[str]) -> list[str]:
-    before = record.view.started.fingerprints if record.view.started and len(record.view.history) else {}
-    if not (changed := [name for name in names if name in before and before[name] != now.get(name)]):
-        return []
-    text = f"Changed since the run started: {', '.join(changed)}"
-    if not job.force:
-        raise InputError(f"{text}. Restore that to resume exactly, or insist with --force")
-    return [text]
+def _missing(founders: list[ev.Add], view: RunView) -> list[ev.Event]:
+    """The members that the journal lacks: all at first, and later those whose line is damaged."""
+    members = view.members
+    added: list[ev.Event] = [one for one in founders if one.member not in members or not members[one.member].added]
+    made_up = (one for one in members.values() if not one.added and one.id >= len(founders) and not one.dropped)
+    return added + [ev.Drop(one.last.step, one.id, "damaged") for one in made_up]
 
 
-def _differences(saved: Progress, parts: Assembly, unit: str) -> list[str]:
-    method, notes = parts.method, []
-    reached = max(member.at for member in method.state.members.values())
-    if method.budget < reached:
-        raise InputError(f"train: the budget ends before {unit} {reached:,}, which is done")
+def _checkpoints(
+    run: Run, view: RunView, old: format_one.OldCheckpoint | None
+) -> tuple[States, Checkpoints, list[str]]:
+    states, checkpoints = States(view.members), Checkpoints(run)
+    if old and not any(run.checkpoints.glob("*.json")):
+        checkpoints.write(format_one.manifest_of(run, old))
+    notes = checkpoints.read(states, set(view.members.batches))
+    checkpoints.sweep()
+    return states, checkpoints, notes
+
+
+def _whereabouts(preset: Preset, workers: list[Ready]) -> list[str]:
+    hosts = dict.fromkeys(worker.host for worker in workers)
+    return [f"{counted(len(workers), 'worker')} on {', '.join(hosts)}"] if preset.compute.spread else []
+
+
+def _differences(before: Mapping[str, Any], machine: Mapping[str, Any], view: RunView, budget: Budget) -> list[str]:
+    notes = []
     if moved := [
-        f"{name} was {value} and is {parts.machine[name]}"
-        for name, value in saved.machine.items()
+        f"{name} was {value} and is {machine[name]}"
+        for name, value in before.items()
         # Another card of the same model rounds alike, and `processor` names the model.
-        if name != "asked" and str(parts.machine[name]).partition(":")[0] != str(value).partition(":")[0]
+        if name != "asked" and str(machine[name]).partition(":")[0] != str(value).partition(":")[0]
     ]:
         notes.append(f"The resume is not exact, since rounding differs: {'; '.join(moved)}")
-    cosine = any(str(member.params.get("schedule")).endswith("cosine") for member in method.alive())
-    if cosine and method.budget > method.state.horizon:
-        notes.append(f"The cosine schedule keeps its end at {unit} {method.state.horizon:,}, and stays at lr_min after")
+    cosine = any(str(member.params.get("schedule")).endswith("cosine") for member in view.members.alive())
+    if cosine and budget.limit > budget.horizon:
+        notes.append(f"The cosine schedule keeps its end at {view.unit} {budget.horizon:,}, and stays at lr_min after")
     return notes
-
-
-def _require_disk(job: Job, parts: Assembly) -> None:
-    need, free = parts.population.disk_bytes(), shutil.disk_usage(job.run.folder).free
-    if need > free:
-        raise InputError(
-            f"The run needs about {size(need)} of disk for its checkpoints, and {job.run.folder.parent} has "
-            f"{size(free)} free. Make room, use fewer members, or set HPT_TUI_HOME to a larger disk"
-        )

@@ -1,4 +1,4 @@
-"""Keep the terminal for the console or the CLI, give what the run prints to its log, and survive a hang-up."""
+"""Keep the terminal for the console or the CLI, give what libraries print to its log, and survive a hang-up."""
 
 import contextlib
 import os

@@ -30,7 +30,7 @@ def member_view(member: int) -> MethodView:
         return lambda view, focus: chart(view, replace(focus, member=member))
 
     def values(view: RunView) -> list[str]:
-        return [figures.settings(view, view.params(view.members[member]))] if member in view.members else []
+        return [figures.settings(view, view.members[member].params)] if member in view.members else []
 
     charts = [following(chart) for chart in (curves.loss, curves.metric, curves.hyperparameter)]
     return MethodView([history, events], charts, verdict=values)

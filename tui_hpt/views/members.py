@@ -10,7 +10,8 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.journal import events as ev
-from tui_hpt.journal.view import Happening, Member, RunView
+from tui_hpt.journal.members import Member
+from tui_hpt.journal.view import Happening, RunView
 from tui_hpt.views import figures, winner
 from tui_hpt.views.parts import Cell, Column, Digits, Focus, Styled, Table, number_column
 
@@ -65,7 +66,7 @@ def ranking(view: RunView) -> list[Member]:
 def leader(view: RunView) -> Member | None:
     """The best member in training now. One that has just been replaced no longer has the weights that were scored."""
     for member in ranking(view):
-        if member.row >= 0 and member.inherited_row < 0 and not member.dropped and not member.diverged:
+        if member.row >= 0 and not member.is_fresh_copy and not member.dropped and not member.diverged:
             return member
     return None
 
@@ -79,14 +80,16 @@ def has_diverged(view: RunView, member: Member) -> bool:
 
 def state(view: RunView, member: Member) -> Styled:
     if has_diverged(view, member):
-        return Styled(member.dropped.reason if member.dropped else "diverged", "bad")
+        return Styled("failed" if view.members.has_failed(member) else "diverged", "bad")
     if member.dropped:
         return Styled(member.dropped.reason, "dim")
+    if member.id in view.silent:
+        return Styled("silent", "bad")
     if member.protected:
         return Styled("protected", "strong")
     if member.row < 0:
         return Styled("waiting", "dim")
-    return Styled("replaced" if member.inherited_row >= 0 else "", "dim")
+    return Styled("replaced" if member.is_fresh_copy else "", "dim")
 
 
 def score_columns(view: RunView) -> list[str]:
@@ -122,7 +125,7 @@ def population(view: RunView, focus: Focus) -> Table:
         return best_row if row.is_winner else row.member.row
 
     def params_of(row: Standing) -> ev.Params:
-        return best_params if row.is_winner else view.params(row.member)
+        return best_params if row.is_winner else row.member.params
 
     def state_of(row: Standing) -> Styled:
         return winner.tag(best) if best and row.is_winner else state(view, row.member)

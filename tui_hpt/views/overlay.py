@@ -48,7 +48,7 @@ def _winner(view: RunView) -> tuple[str, dict[str, Any]]:
     """Who won, and with which values."""
     if not view.all_diverged and (cell := winner.best_cell(view)) is not None:
         seeds = [member for member in view.members.values() if member.group == cell]
-        return f"a cell's mean of {text.counted(len(seeds), 'seed')}", winner.searched(view, view.params(seeds[0]))
+        return f"a cell's mean of {text.counted(len(seeds), 'seed')}", winner.searched(view, seeds[0].params)
     if best := winner.best(view):
         return winner.name(best), winner.searched(view, view.best_params)
     return text.MISSING, {}

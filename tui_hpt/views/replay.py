@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from tui_hpt.analysis import contenders
-from tui_hpt.analysis.inheritance import eval_every, first_preset, spans_budget
+from tui_hpt.analysis.inheritance import eval_every, spans_budget
 from tui_hpt.analysis.lineage import schedule
 from tui_hpt.config.loading import build
 from tui_hpt.config.methods.compare import CompareConfig
@@ -92,7 +92,7 @@ def _training(view: RunView, stages: list[tuple[float, Params]], at: float, leng
     }
     table["description"] = description
     train = table["train"]
-    train["eval_every"] = eval_every(first_preset(view), view)
+    train["eval_every"] = eval_every(view.first_preset, view)
     if keeps_budget := spans_budget(preset, params):
         first = view.created.preset["train"]
         train |= {key: first.get(key) for key in ("steps", "epochs")}

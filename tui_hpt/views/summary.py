@@ -68,6 +68,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "baseline": view.started.baseline if view.started else None,
         "inherited_best": redaction.values(replay.inherited_best(view)),
         "result": redaction.values(method_view(view).result(view)),
+        "silent": sorted(view.silent) if live else [],
         "notes": [redaction.text(note) for note in notes(view)],
     }
 
@@ -102,7 +103,8 @@ def listed(run: Run) -> Summary:
     except (InputError, OSError) as error:
         unknown = ("name", "preset", "parent", "method", "metric", "device", "score", "best", "lead", "baseline")
         blank = dict.fromkeys((*unknown, "inherited_best"))
-        counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "notes": []}
+        counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}}
+        counts |= {"silent": [], "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
 
 
@@ -198,6 +200,10 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
     parts = [f"step {max(view.step, pulse.step if pulse else 0):,}"]
     if speed := pulse.speed if pulse else view.member_steps / view.seconds if view.seconds else 0:
         parts.append(f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s")
+    if pulse and pulse.silent:
+        member, seconds = max(pulse.silent.items(), key=lambda pair: pair[1])
+        others = f" and {len(pulse.silent) - 1} more" if len(pulse.silent) > 1 else ""
+        parts.insert(1, f"#{member}{others} silent for {text.duration(seconds)}")
     if pulse and pulse.workers:
         parts.append(text.counted(len(pulse.workers), "worker"))
     if (score := best_score(view)) is not None:

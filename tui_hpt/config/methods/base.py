@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from tui_hpt.config.base import MAX_MEMBERS, Refusal, Section
+from tui_hpt.config.base import DEFAULT_STEPS, MAX_MEMBERS, Refusal, Section
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.space import Space
 from tui_hpt.errors import suggest
@@ -29,6 +29,8 @@ class MethodConfig(Section):
     """It changes a member's values while that trains."""
     ranks: ClassVar[bool] = True
     """It scores members on validation."""
+    probes: ClassVar[bool] = False
+    """It reports effective learning rates and the time for an epoch."""
     name: str
 
     @property
@@ -41,6 +43,10 @@ class MethodConfig(Section):
 
     def check_budget(self, preset: Preset, ticks: Ticks) -> None:
         """Refuse to start a run whose budget is too short for the method to act."""
+
+    def default_budget(self, preset: Preset, ticks: Ticks) -> int:
+        """The ticks that a member trains for where the preset gives no budget."""
+        return DEFAULT_STEPS
 
     def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
         """The ticks between evaluations in a run that starts with this budget."""

@@ -27,6 +27,7 @@ class CompareConfig(MethodConfig):
     """A grid of variants and choices, each cell repeated under several seeds."""
 
     module = "compare"
+    probes = True
     name: Literal["compare"] = "compare"
     seeds: int = Field(5, gt=0, le=1000)
     """Trainings in each cell."""

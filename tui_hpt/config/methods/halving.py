@@ -13,6 +13,9 @@ from tui_hpt.config.methods.base import PATIENCE, Search, Ticks, refuse_patience
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
 
+Bracket = list[tuple[int, int]]
+"""Where each rung ends, and how many members it lets through."""
+
 
 class HalvingConfig(Search):
     """Successive halving: train all, stop the worse part, go on with the rest."""
@@ -31,6 +34,18 @@ class HalvingConfig(Search):
             raise Refusal("method.population", "halving needs at least 2 members")
         super().check(preset)
         refuse_patience(preset, "halving stops members by rank")
+
+    def bracket(self, preset: Preset, ticks: Ticks) -> Bracket:
+        length = ticks(self.rung) if self.rung else self.interval(preset, ticks, 0)
+        bracket: Bracket = []
+        members = self.population
+        while members > 1:
+            members = max(1, members // self.eta)
+            bracket.append((length * (self.eta ** len(bracket) if self.grow else len(bracket) + 1), members))
+        return bracket
+
+    def default_budget(self, preset: Preset, ticks: Ticks) -> int:
+        return self.bracket(preset, ticks)[-1][0]
 
     def check_budget(self, preset: Preset, ticks: Ticks) -> None:
         if preset.train.budget and ticks(preset.train.budget) < ticks(self.rung or preset.train.interval):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +13,8 @@ from tui_hpt.config.methods.base import PATIENCE, MethodConfig, Ticks, refuse_pa
 
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
+
+SWEEP_STEPS = 300
 
 
 class LrFindConfig(MethodConfig):
@@ -42,6 +45,23 @@ class LrFindConfig(MethodConfig):
             raise Refusal("code.mutable", "should list lr, which the range test changes at every step")
         refuse_priors(preset, "the range test sweeps one configuration. Give it a value")
         refuse_patience(preset, "the range test stops when the loss diverges")
+
+    def growth(self, budget: int) -> float:
+        """What multiplies the rate after each step, in a run that starts with this budget."""
+        return self.factor or math.exp(self._reach / max(1, budget - 1))
+
+    def steps_to_end(self, growth: float) -> int:
+        return int(self._reach / math.log(growth) + 1e-6) + 1
+
+    @property
+    def _reach(self) -> float:
+        return math.log(self.lr_end) - math.log(self.lr_start)
+
+    def default_budget(self, preset: Preset, ticks: Ticks) -> int:
+        return self.steps_to_end(self.factor) if self.factor else SWEEP_STEPS
+
+    def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
+        return 1
 
     def varied(self, preset: Preset) -> list[str]:
         return ["lr"]

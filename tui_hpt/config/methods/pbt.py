@@ -79,7 +79,7 @@ class PbtConfig(Search):
         budget = ticks(preset.train.budget or DEFAULT_STEPS)
         evaluations = math.ceil(budget / self.interval(preset, ticks, budget))
         cure = "Raise the budget, or lower train.eval_every"
-        if evaluations < 2:
+        if evaluations < 2 and (preset.train.eval_every or preset.counts_epochs):  # A single step is a smoke test.
             raise Refusal("train.eval_every", f"members are scored only at the end, so none would be replaced. {cure}")
         if self.exploit == "welch" and self.window and self.window >= evaluations:
             reason = f"is {self.window}, but the run has {evaluations} evaluations, so no member would be replaced"

@@ -92,6 +92,7 @@ class LivePage(ChartedPage):
     def _draw_status(self) -> None:
         view, status = self.view, summary.status(self.view, live=self.live)
         pulse = read_pulse(self.run) if self.live else None
+        view.set_silent(pulse.silent if pulse else {})
         device = f" on {view.started.device}" if view.started else ""
         self.set_caption(
             Styled(view.created.name or view.created.title, "strong"), Styled(f"{device} {self.run.id}", "dim")

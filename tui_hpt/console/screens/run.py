@@ -5,6 +5,7 @@ from textual.binding import Binding
 from tui_hpt.console.screens.acts import RunActs, Subject
 from tui_hpt.console.screens.dialogs import Tell
 from tui_hpt.console.screens.live import TICK, LivePage
+from tui_hpt.console.screens.log import LogPage
 from tui_hpt.console.screens.steering import Steering
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.journal import commands
@@ -18,6 +19,7 @@ class RunPage(LivePage, RunActs):
     TAB = "Run"
     BINDINGS = [
         Binding("e", "steer", "steer", tooltip="Steer the selected member, or the budget"),
+        Binding("L", "member_log", "log", tooltip="What the selected member has printed, with its errors"),
         Binding("t", "lineage", "tree", tooltip="Lineage: who descended from whom"),
         Binding("v", "cycle('statistic')", "statistic", tooltip="Mean, minimum or range"),
         Binding("n", "notes", "Notes: how the data was read, and more", show=False),
@@ -57,6 +59,8 @@ class RunPage(LivePage, RunActs):
         match (action, *parameters):
             case ("steer",):
                 return self.live
+            case ("member_log",):
+                return self.view.preset.has_own_code
             case ("lineage",):
                 return "replace" in self.view.preset.method.steering
             case ("cycle", "statistic"):
@@ -79,6 +83,15 @@ class RunPage(LivePage, RunActs):
         else:
             steering = Steering(self, row.member)
         self.app.push_screen(steering.menu())
+
+    def action_member_log(self) -> None:
+        self.draw()
+        view, row = self.view, self.chosen.row
+        if isinstance(row, members.Standing):
+            member = row.member.id
+        else:  # The table lists no members, so it is the first that has failed, or else the winner.
+            member = next((failed[0] for failed in view.errors.values()), view.best.member if view.best else 0)
+        self.attempt(lambda: self.app.push_screen(LogPage(self.run, member)))
 
     def action_lineage(self) -> None:
         self.look_closer(lineage.VIEW, "lineage")

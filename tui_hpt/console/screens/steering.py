@@ -8,7 +8,8 @@ from tui_hpt.console.screens.dialogs import Ask, Choose
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
 from tui_hpt.journal.events import Params, Steer
-from tui_hpt.journal.view import Member, RunView
+from tui_hpt.journal.members import Member
+from tui_hpt.journal.view import RunView
 from tui_hpt.views import figures, members
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Steering:
         view = self._page.view
         if not (names := steering.adjustable(view, member)):
             raise InputError("None of its values can change while it trains")
-        shown = {name: _rounded(view, name, view.params(member)[name]) for name in names}
+        shown = {name: _rounded(view, name, member.params[name]) for name in names}
 
         def send(text: str) -> None:
             values = {name: value for name, value in _assignments(text).items() if value != shown.get(name)}

@@ -1,0 +1,1 @@
+"""Where work is done: workers on this host or others, the states that they hold, and checkpoints."""

@@ -1,0 +1,123 @@
+"""The next command that trains: from a worker's queue, or to make again a state that was lost."""
+
+from tui_hpt.backend.base import Lost, Outcome, Scored
+from tui_hpt.backend.blame import Blame
+from tui_hpt.backend.crew import Batch, Worker
+from tui_hpt.backend.keeper import Keeper
+from tui_hpt.backend.queues import Queues
+from tui_hpt.backend.states import States
+from tui_hpt.engine import messages as m
+from tui_hpt.journal.view import RunView
+from tui_hpt.work import Score, StateId, Work
+
+
+class Dispatcher:
+    def __init__(
+        self, view: RunView, states: States, queues: Queues, keeper: Keeper, blame: Blame, outcomes: list[Outcome]
+    ) -> None:
+        """Work that fails without a worker's help is added to `outcomes`."""
+        assert view.started and view.started.horizon
+        self._view, self._states, self._queues, self._keeper = view, states, queues, keeper
+        self._blame, self._outcomes, self.horizon = blame, outcomes, view.started.horizon
+        self._last_batch = max(view.members.batches, default=-1)
+        self._planned: set[int] = set()
+
+    def new_batch(self) -> int:
+        self._last_batch += 1
+        return self._last_batch
+
+    def next_command(self, worker: Worker) -> m.Command | None:
+        """None if the worker has nothing to train, or has to wait for another's state."""
+        if worker.batch:
+            return m.Continue()
+        if worker.replays:
+            return self._replay(worker)
+        if not worker.queue:
+            return None
+        if not (work := self._next_work(worker)):
+            # With a time limit members finish in turn, so that there are whole results when it comes.
+            return m.Plan(
+                list(worker.queue.values()), self.horizon, in_turn=self._view.preset.train.max_time is not None
+            )
+        missing = [one for one in work if not self._can_start(one, worker)]
+        if not missing:
+            for one in work:
+                del worker.queue[one.member]
+            return self._train(worker, Batch(self.new_batch(), work))
+        if hopeless := [one for one in missing if one.start_from in self._states.lost]:
+            errors = {one.member: self._states.lost[one.start_from] for one in hopeless if one.start_from}
+            self.fail([worker.queue.pop(member) for member in errors], errors)
+            return None
+        nowhere = [one.start_from for one in missing if not self._queues.ask_for(one, worker) and one.start_from]
+        return self.remake(worker, nowhere) if nowhere else None
+
+    def planned(self, worker: Worker, planned: m.Planned, *, together: bool) -> None:
+        """Blocks train `together` as one batch where none of them can crash or hang."""
+        members = [member for block in planned.blocks for member in block]
+        worker.plan.extend([members] if together else planned.blocks)
+        self._planned.update(members)
+
+    def remake(self, worker: Worker, states: list[StateId]) -> m.Command | None:
+        """Begin to train again what leads to these states."""
+        recipe = self._states.recipe(states, lambda state: state in self._states.saved or state in worker.held)
+        for member, batch in states:
+            if member not in [work.member for work in recipe.get(batch, ())]:
+                self.lose((member, batch), "It has failed before, and has no state to go on from")
+        worker.replays.extend(Batch(number, work, again=True) for number, work in recipe.items())
+        return self._replay(worker) if worker.replays else None
+
+    def fail(self, work: list[Work], errors: dict[int, str]) -> None:
+        self._blame.clear(list(errors))
+        scores = [Score(one.member, one.until, error=errors[one.member]) for one in work]
+        self._outcomes.append(Scored(self.new_batch(), scores))
+
+    def lose(self, state: StateId, error: str) -> None:
+        if state not in self._states.lost and state not in self._states.saved:
+            self._states.lost[state] = error
+            self._outcomes.append(Lost(state, error))
+
+    def _next_work(self, worker: Worker) -> list[Work]:
+        """Empty if the worker has to plan first."""
+        queue = worker.queue
+        if suspects := self._blame.alone & queue.keys():
+            return [queue[min(suspects)]]
+        while worker.plan:
+            if work := [queue[member] for member in worker.plan[0] if member in queue]:
+                return work
+            worker.plan.popleft()
+        return list(queue.values()) if len(queue) == 1 and queue.keys() <= self._planned else []
+
+    def _replay(self, worker: Worker) -> m.Command | None:
+        batch = worker.replays.popleft()
+        for one in batch.work:
+            if one.start_from in self._states.lost and not self._can_start(one, worker):
+                self.lose((one.member, batch.number), self._states.lost[one.start_from])
+        batch.work = [one for one in batch.work if (one.member, batch.number) not in self._states.lost]
+        if not all(self._can_start(one, worker) for one in batch.work):
+            worker.replays.clear()  # A checkpoint has let go of a state since, so the recipe is made anew.
+            return None
+        return self._train(worker, batch) if batch.work else None
+
+    def _can_start(self, work: Work, worker: Worker) -> bool:
+        start = work.start_from
+        if start is None or start in self._states.saved or self._states.begun(work):
+            return True
+        return start in worker.held and start not in self._states.lost
+
+    def _train(self, worker: Worker, batch: Batch) -> m.Train:
+        states, worker.batch = self._states, batch
+        if not batch.again and worker.plan and not worker.queue.keys() & worker.plan[0]:
+            worker.plan.popleft()
+        sources = {}
+        for one in batch.work:
+            if unfinished := states.begun(one):
+                sources[one.member] = unfinished.saved
+            elif one.start_from in states.saved and not (
+                one.start_from in worker.held and one.start_from[0] == one.member
+            ):
+                sources[one.member] = states.saved[one.start_from]
+        wanted = states.current(but=() if batch.again else (one.member for one in batch.work))
+        wanted.update(one.start_from for later in worker.replays for one in later.work if one.start_from)
+        if (best := self._keeper.best) and best not in states.saved:
+            wanted.add(best)
+        return m.Train(batch.number, batch.work, self.horizon, sources, wanted & worker.held, batch.again)

@@ -1,0 +1,313 @@
+"""The backend: it keeps the workers busy, and turns whatever befalls them into scores and failures of members."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable
+
+from tui_hpt.backend import links
+from tui_hpt.backend.base import Outcome, Read, Scored
+from tui_hpt.backend.blame import Blame
+from tui_hpt.backend.checkpoints import Checkpoints
+from tui_hpt.backend.crew import Batch, Crew, Worker
+from tui_hpt.backend.dispatch import Dispatcher
+from tui_hpt.backend.keeper import Keeper
+from tui_hpt.backend.queues import Queues
+from tui_hpt.backend.states import States
+from tui_hpt.backend.watch import Watch
+from tui_hpt.engine import messages as m
+from tui_hpt.errors import Failure, InputError
+from tui_hpt.journal import weights
+from tui_hpt.journal.runs import Run
+from tui_hpt.journal.view import RunView
+from tui_hpt.text import duration, size
+from tui_hpt.work import Work
+
+_NEEDS_NEW_PROCESS = ("memory", "device")
+
+
+class Pool:
+    """A `Backend`, which can also be held, wound down and asked how it is doing."""
+
+    def __init__(
+        self, run: Run, view: RunView, crew: Crew, states: States, checkpoints: Checkpoints, sync: Callable[[], None]
+    ) -> None:
+        """`sync` forces the journal onto the disk."""
+        self._run, self._view, self._crew, self._states = run, view, crew, states
+        self._outcomes: list[Outcome] = []
+        self._blame, self._watch, self._queues = Blame(), Watch(), Queues(crew.workers, states)
+        self._keeper = Keeper(run, view, states, checkpoints, sync, crashes=not crew.in_process)
+        self._keeper.exported = self._keeper.best if weights.are_saved(run, view) else None
+        self._dispatcher = Dispatcher(view, states, self._queues, self._keeper, self._blame, self._outcomes)
+        self._disk_is_checked = bool(len(view.history))
+        self._asked_where: dict[Worker, float] = {}
+        self._crowded: Worker | None = None
+        """It tries a member again that ran out of memory, and those that share its card stand aside."""
+        self.holding = False
+        """No training begins or goes on, and all is saved."""
+        self._concluding = self._ending = self._settled = self._is_forced = False
+        self._tested: tuple[object, dict[str, float] | None] = None, None
+
+    def free(self) -> int:
+        return sum(not worker.queue and not worker.batch for worker in self._crew.workers)
+
+    def submit(self, work: list[Work]) -> None:
+        self._queues.add(work)
+
+    def stop(self, member: int, *, kill: bool = False) -> bool:
+        for worker in self._crew.workers if kill and not self._crew.in_process else ():
+            if worker.batch and not worker.batch.again and worker.members() == [member]:
+                self._crew.dismiss(worker)
+                return True
+        begun = self._view.members[member].work(until=2**62)
+        return (kill or not self._states.begun(begun)) and self._queues.withdraw(member)
+
+    def poll(self, timeout: float) -> list[Outcome]:
+        self._keeper.commit()
+        if not self.holding:
+            self._queues.balance(self._watch.longest_call or 0)
+        for worker in self._crew.workers:
+            if worker.is_idle:
+                self._give_command(worker)
+        self._settled = self.holding and all(worker.is_idle for worker in self._crew.workers)
+        if self._settled:
+            self._keeper.commit(now=True)
+        is_owing = any(worker.is_idle and (worker.owed or worker.replays) for worker in self._crew.workers)
+        has_news = self._outcomes or (is_owing and not self.holding) or (self._settled and self._ending)
+        for worker, answer in self._crew.listen(0 if has_news else timeout):
+            if isinstance(answer, Failure):
+                self._on_failure(worker, answer)
+            else:
+                self._on_reply(worker, answer)
+        if not self._crew.in_process:
+            self._look_at_the_time()
+        outcomes = self._outcomes.copy()
+        self._outcomes.clear()
+        self._settled &= not outcomes and not self._has_errands()
+        return outcomes
+
+    def wind_down(self, shortest: float = math.inf, longest: float = math.inf, *, conclude: bool) -> None:
+        """Hold for good. Calls under way get between these seconds to end, and their workers are then killed.
+
+        To `conclude` is to export and test the best weights, even if those have to be trained again.
+        """
+        self._settled &= self._ending and self._concluding == conclude
+        self.holding, self._ending, self._concluding = True, True, conclude
+        if shortest < math.inf:
+            self._watch.begin_ending(shortest, longest)
+        self._is_forced = not longest
+        for worker in self._crew.workers if self._is_forced else ():
+            self._crew.dismiss(worker)
+
+    @property
+    def is_settled(self) -> bool:
+        """While it is held: no worker is busy, and the checkpoint is complete."""
+        return self._settled
+
+    @property
+    def test_scores(self) -> dict[str, float] | None:
+        return self._tested[1] if self._tested[0] == self._keeper.best else None
+
+    def member_steps_under_way(self) -> int:
+        return sum(
+            worker.batch.member_steps for worker in self._crew.workers if worker.batch and not worker.batch.again
+        )
+
+    def furthest_step(self) -> int:
+        """About how far the batches under way have got."""
+        batches = (worker.batch for worker in self._crew.workers if worker.batch and not worker.batch.again)
+        return max((batch.work[0].step + batch.member_steps // len(batch.work) for batch in batches), default=0)
+
+    def is_making_headway(self) -> bool:
+        """Whether some batch trains in slices, and has lately finished one."""
+        return self._crew.in_process or any(
+            worker.batch and worker.batch.member_steps and not self._watch.silence(worker)
+            for worker in self._crew.workers
+        )
+
+    def is_remaking(self) -> bool:
+        return any(worker.batch and worker.batch.again for worker in self._crew.workers)
+
+    def silent(self) -> dict[int, float]:
+        """The members that have given no sign of life for unusually long, and for how many seconds."""
+        silences = ((worker, self._watch.silence(worker)) for worker in self._crew.workers)
+        return {member: seconds for worker, seconds in silences if seconds for member in worker.members()}
+
+    def _give_command(self, worker: Worker) -> None:
+        if time.monotonic() < self._blame.quiet_until or self._is_forced:
+            return
+        concludes = self._has_errands() and self._runs_errands(worker)
+        stands_aside = self._stands_aside(worker)
+        if not worker.link:
+            if concludes or (worker.queue and not self.holding and not stands_aside):
+                self._crew.restart(worker)
+            return
+        command: m.Command | None = self._keeper.save(worker, now=self.holding or stands_aside) or self._export(worker)
+        if not command and concludes:
+            command = self._errand(worker)
+        elif not command and stands_aside and not worker.batch:
+            self._crew.dismiss(worker)
+        elif not command and not self.holding and not self._waits_for_room(worker):
+            command = self._dispatcher.next_command(worker)
+        if command:
+            worker.send(command)
+
+    def _export(self, worker: Worker) -> m.Export | None:
+        keeper = self._keeper
+        if not keeper.wants_export(now=self.holding) or not self._has_best(worker):
+            return None
+        if any(isinstance(other.command, m.Export) for other in self._crew.workers):
+            return None
+        return self._about_best(m.Export)
+
+    def _has_best(self, worker: Worker) -> bool:
+        return self._keeper.best in worker.held or self._keeper.best in self._states.saved
+
+    def _about_best(self, kind: type[m.Export]) -> m.Export:
+        best, work = self._keeper.best, self._view.members.work_behind(self._view.best_row)
+        assert best
+        return kind(best, work, self._dispatcher.horizon, self._states.saved.get(best))
+
+    def _has_errands(self) -> bool:
+        best = self._keeper.best
+        return self._concluding and best is not None and not best == self._tested[0] == self._keeper.exported
+
+    def _runs_errands(self, worker: Worker) -> bool:
+        """One worker does, once the others have fallen idle: one that has the best state, if any has."""
+        workers = self._crew.workers
+        able = (
+            one
+            for one in workers
+            if one.ready and (self._has_best(one) or one.replays or (one.batch and one.batch.again))
+        )
+        return worker is next(able, workers[0]) and all(one.is_idle for one in workers)
+
+    def _errand(self, worker: Worker) -> m.Command | None:
+        assert self._keeper.best
+        if self._has_best(worker) and not (worker.batch and worker.batch.again):
+            return self._about_best(m.Test)
+        if worker.replays or (worker.batch and worker.batch.again):
+            return self._dispatcher.next_command(worker)
+        worker.batch = None
+        return self._dispatcher.remake(worker, [self._keeper.best])
+
+    def _stands_aside(self, worker: Worker) -> bool:
+        crowded = self._crowded
+        if crowded and not crowded.batch and not self._blame.alone & crowded.queue.keys():
+            crowded = self._crowded = None
+        return crowded is not None and worker is not crowded and worker.seat.cards == crowded.seat.cards
+
+    def _waits_for_room(self, worker: Worker) -> bool:
+        return worker is self._crowded and any(one.link and self._stands_aside(one) for one in self._crew.workers)
+
+    def _on_reply(self, worker: Worker, reply: m.Reply) -> None:
+        seconds, command = self._watch.note(worker), worker.command
+        worker.command = None
+        match command:
+            case m.Train() | m.Continue():
+                assert worker.batch
+                self._on_trained(worker, worker.batch, reply.value, seconds)
+            case m.Plan(work=work):
+                self._tell_of_reads([one.member for one in work], reply.value.reads)
+                self._check_disk(reply.value.disk)
+                self._dispatcher.planned(worker, reply.value, together=not self._view.preset.has_own_code)
+            case m.Save():
+                self._keeper.stored(worker, command, reply.value)
+            case m.Test(state=state):
+                self._tested = state, reply.value
+            case m.Export(state=state) if reply.value:
+                self._keeper.take_export(worker, state, reply.value)
+        for state, failure in reply.lost.items():
+            self._crew.log([state[0]], failure.text)
+            if self._blame.guilty([state[0]], state, failure, divisible=False):
+                self._dispatcher.lose(state, failure.text)
+
+    def _on_trained(self, worker: Worker, batch: Batch, trained: m.Trained, seconds: float) -> None:
+        worker.speed = (trained.member_steps - batch.member_steps) / max(seconds, 1e-9) or worker.speed
+        batch.member_steps, batch.seconds = trained.member_steps, batch.seconds + seconds
+        if trained.scores is None:
+            return
+        worker.batch = None
+        scores = [score for score in trained.scores if score.member not in trained.failures]
+        if scores and not batch.again:
+            scores.sort(key=lambda score: score.member)
+            self._blame.clear([score.member for score in scores])
+            self._outcomes.append(Scored(batch.number, scores, trained.rates, trained.step_seconds))
+            self._tell_of_reads([score.member for score in scores], trained.reads)
+        for work in batch.work if trained.failures else ():
+            if failure := trained.failures.get(work.member):
+                self._judge(worker, batch, [work], failure)
+        if any(failure.cause in _NEEDS_NEW_PROCESS for failure in trained.failures.values()):
+            self._crew.dismiss(worker)
+
+    def _tell_of_reads(self, members: list[int], reads: m.Reads | None) -> None:
+        if reads:
+            self._outcomes.append(Read(members, reads))
+
+    def _on_failure(self, worker: Worker, failure: Failure) -> None:
+        command, batch, members = worker.command, worker.batch, worker.members()
+        self._crew.dismiss(worker)
+        self._crew.log(members, failure.text)
+        if failure.cause == "signal" and not self._ending:
+            self._outcomes.append(f"A worker was lost, and its members went on in a new one. {failure.text}")
+        if batch and isinstance(command, m.Train | m.Continue):
+            self._judge(worker, batch, batch.work, failure)
+        elif batch and not batch.again:
+            self._queues.add(batch.work)
+        if self._ending and not self._concluding:
+            return
+        match command:
+            case m.Plan(work=work) if failure.cause != "signal":  # Planning builds the user's models.
+                self._blame.alone.update(one.member for one in work)
+            case m.Save(states=states) if len(states) != 1:
+                self._keeper.one_by_one |= failure.cause not in ("signal", "disk")
+            case m.Test(state=state):
+                if self._blame.guilty(members, "test", failure, divisible=False):
+                    self._tested = state, None
+                    self._outcomes.append(f"There is no test score, since testing failed:\n{failure.text}")
+            case m.Save(states=[state]) | m.Export(state=state):
+                if self._blame.guilty(members, state, failure, divisible=False):
+                    self._states.saved.pop(state, None)
+                    self._dispatcher.lose(state, failure.text)
+
+    def _judge(self, worker: Worker, batch: Batch, work: list[Work], failure: Failure) -> None:
+        """Fail the members that are to blame, and queue the others' work again."""
+        if self._ending and not (self._concluding and batch.again):
+            return  # The signal that ends the run may be what ended this work too.
+        members = [one.member for one in work]
+        task = batch.number if batch.again else (work[0].start_from, work[0].until)
+        guilty = self._blame.guilty(members, (batch.again, task), failure, divisible=not batch.again)
+        if batch.again:
+            worker.replays.clear()
+            for member in guilty:
+                self._dispatcher.lose((member, batch.number), failure.text)
+            return
+        if guilty:
+            self._dispatcher.fail([one for one in work if one.member in guilty], dict.fromkeys(guilty, failure.text))
+        elif failure.cause == "memory" and worker.seat.cards and worker.seat.share < 1:
+            self._crowded = self._crowded or worker
+        self._queues.add([one for one in work if one.member not in guilty])
+
+    def _look_at_the_time(self) -> None:
+        timeout = self._view.preset.train.timeout
+        for worker in self._crew.workers:
+            overdue = timeout and self._watch.is_overdue(worker, timeout)
+            if worker.link and (overdue or self._watch.silence(worker)):
+                if self._asked_where.get(worker, 0) < worker.since:
+                    worker.link.ask_where()
+                    self._asked_where[worker] = time.monotonic()
+                elif timeout and overdue and time.monotonic() > self._asked_where[worker] + 0.3:
+                    text = f"It gave no score within train.timeout, which is {duration(timeout)}"
+                    self._on_failure(worker, Failure(links.stack_in(worker.tail) + text, "timeout"))
+            if self._watch.is_in_the_way(worker):
+                self._on_failure(worker, Failure("It was ended, since the run could wait no longer", "timeout"))
+
+    def _check_disk(self, need: int) -> None:
+        if need and not self._disk_is_checked:
+            self._disk_is_checked = True
+            need, free = need * len(self._crew.workers), shutil.disk_usage(self._run.folder).free
+            if need > free:
+                raise InputError(
+                    f"The run needs about {size(need)} of disk for its checkpoints, and {self._run.folder.parent} has "
+                    f"{size(free)} free. Make room, use fewer members, or set HPT_TUI_HOME to a larger disk"
+                )

@@ -1,0 +1,215 @@
+"""The one table of a run's members, folded from its journal. Methods, the runner and every view read it."""
+
+import math
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import repeat
+
+from msgspec import Struct
+
+from tui_hpt.config.base import MAX_MEMBERS
+from tui_hpt.config.data import LOSS_NAMES
+from tui_hpt.journal import events as ev
+from tui_hpt.journal.history import History
+from tui_hpt.work import StateId, Work
+
+
+class Result(Struct, frozen=True, gc=False):
+    """One evaluation of one member, which is a row of the history."""
+
+    member: int
+    batch: int
+    row: int
+    step: int
+    at: int
+    """Its place on the run's clock: the step or, where batch sizes differ, the epoch."""
+    score: float
+    """The metric. NaN if the member diverged or failed."""
+    loss: float
+    """The validation loss, which breaks ties, or 0 if there is none."""
+
+    @property
+    def state(self) -> StateId | None:
+        return (self.member, self.batch) if self.row >= 0 else None
+
+
+UNTRAINED = Result(member=-1, batch=-1, row=-1, step=0, at=0, score=math.nan, loss=0.0)
+
+
+@dataclass(slots=True)
+class Member:
+    id: int
+    params: ev.Params
+    config: int
+    """The place of `params` in the table's `configs`."""
+    added: ev.Add | None
+    """None if that line of the journal is damaged, until a resume has written it again."""
+    group: int = 0
+    last: Result = UNTRAINED
+    """Its own latest evaluation."""
+    weights: Result = UNTRAINED
+    """The evaluation whose weights it holds: `last` or, from a copy until it is scored again, its donor's."""
+    protected: bool = False
+    dropped: ev.Drop | None = None
+    replaced: ev.Replace | None = None
+
+    @property
+    def row(self) -> int:
+        return self.last.row
+
+    @property
+    def at(self) -> int:
+        return self.weights.at
+
+    @property
+    def diverged(self) -> bool:
+        """Its last loss or score was not finite, or it failed before it had them."""
+        return self.last.row >= 0 and math.isnan(self.last.score)
+
+    @property
+    def is_fresh_copy(self) -> bool:
+        return self.weights is not self.last
+
+    def work(self, until: int) -> Work:
+        """Its training from the weights that it holds up to a step."""
+        assert self.added
+        seed, data_seed = self.added.seed, self.added.data_seed
+        return Work(self.id, self.params, seed, data_seed, self.weights.state, self.weights.step, until)
+
+
+class Members(dict[int, Member]):
+    def __init__(self) -> None:
+        self.history = History()
+        self.configs: list[ev.Params] = []
+        self.rungs: list[ev.Rung] = []
+        self.earlier_rows = array("q")
+        """For each row, the last row of the same weights before it, which is the donor's after a copy; or -1."""
+        self.failed_rows: set[int] = set()
+        self.batches: dict[int, range] = {}
+        """The rows of each batch of members that trained together."""
+        self.busy: set[int] = set()
+        """In the runner's table, the members whose work is queued or under way."""
+        self.score_column = "valid_score"
+        self.ticks: Callable[[int, ev.Params], int] | None = None
+        """Turns a member's step into its place on the clock, where the two differ."""
+
+    def alive(self) -> list[Member]:
+        return [member for member in self.values() if not member.dropped]
+
+    def has_failed(self, member: Member) -> bool:
+        """Whether an error ended it or its last interval. One whose scores were not finite has only diverged."""
+        return member.dropped.reason == "failed" if member.dropped else member.row in self.failed_rows
+
+    def results(self, rows: range) -> list[Result]:
+        history, span = self.history, slice(rows.start, rows.stop)
+        member, batch, step, at = (history[name][span].astype(int).tolist() for name in _WHOLE_COLUMNS)
+        return list(map(Result, member, batch, rows, step, at, *(history[name][span].tolist() for name in _SCORES)))
+
+    def result(self, row: int) -> Result:
+        return self.results(range(row, row + 1))[0] if row >= 0 else UNTRAINED
+
+    def work_behind(self, row: int) -> Work:
+        """The work that made a row, so that it can be done again."""
+        result, before = self.result(row), self.result(self.earlier_rows[row])
+        work = self[result.member].work(result.step)
+        work.params = self.configs[int(self.history["config"][row])]
+        work.start_from, work.step = before.state, before.step
+        return work
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.Replace():
+                self._replace(event)
+            case ev.Scores():
+                self._score(event)
+            case ev.Add():
+                self._add(event)
+            case ev.Retune():
+                for member in map(self.__getitem__, event.members):
+                    self._set_params(member, member.params | event.params)
+            case ev.Drop():
+                self[event.member].dropped = event
+            case ev.Rung():
+                self.rungs.append(event)
+            case ev.Steer(action="protect" | "unprotect", member=int(member)):
+                self[member].protected = event.action == "protect"
+
+    def _add(self, event: ev.Add) -> None:
+        if event.member not in self:
+            self.configs.append(event.params)
+            self[event.member] = Member(event.member, event.params, len(self.configs) - 1, event, event.group)
+        elif not (member := self[event.member]).added:
+            member.added, member.group = event, event.group
+            used = self.history["config"][self.history.rows([member.id])].astype(int).tolist()
+            for config in {member.config, *used}:
+                self.configs[config] = event.params | self.configs[config]
+            member.params = self.configs[member.config]
+
+    def _replace(self, event: ev.Replace) -> None:
+        member, donor = self[event.member], self[event.donor]
+        # A copy takes all of its donor's values, and some that it had may be idle in the donor.
+        params = member.params | event.params
+        for name in event.old:
+            if name not in event.params:
+                params.pop(name, None)
+        self._set_params(member, params)
+        # A method's copies read the population as it stood before their round, and a user's as it stands.
+        member.replaced, member.weights = event, donor.weights if event.reason == "steered" else donor.last
+
+    def _set_params(self, member: Member, params: ev.Params) -> None:
+        member.params, member.config = params, len(self.configs)
+        self.configs.append(params)
+
+    def _score(self, event: ev.Scores) -> None:
+        members = [self.get(number) or self._stand_in(number) for number in event.members]
+        columns = {f"train_{name}": values for name, values in event.train.items()}
+        columns |= {f"valid_{name}": values for name, values in event.valid.items()}
+        at = event.steps
+        if self.ticks:
+            at = [self.ticks(step, member.params) for step, member in zip(at, members, strict=True)]
+        scores = _scores(columns, self.score_column, [number in event.errors for number in event.members])
+        losses = _tie_breakers(event)
+        batch = len(self.batches) if event.batch is None else event.batch
+        rows = range(len(self.history), len(self.history) + len(members))
+        configs = [member.config for member in members]
+        places = {"member": event.members, "batch": [batch] * len(rows), "step": event.steps, "at": at}
+        self.history.append({**places, "score": scores, "loss": losses, "config": configs, **columns})
+        self.batches[batch] = rows
+        self.earlier_rows.extend([member.weights.row for member in members])
+        results = map(Result, event.members, repeat(batch), rows, event.steps, at, scores, losses)
+        for member, result in zip(members, results, strict=True):
+            member.last = member.weights = result
+        self.failed_rows.update(self[number].row for number in event.errors)
+
+    def _stand_in(self, number: int) -> Member:
+        """For a member whose `add` line is damaged, so that its scores and those beside them still count."""
+        if not 0 <= number < MAX_MEMBERS:
+            raise ValueError(f"there is no member {number}")
+        self.configs.append({})
+        member = self[number] = Member(number, self.configs[-1], len(self.configs) - 1, None)
+        ordered = sorted(self.items())
+        self.clear()
+        self.update(ordered)
+        return member
+
+
+_WHOLE_COLUMNS = ("member", "batch", "step", "at")
+_SCORES = ("score", "loss")
+
+
+def _scores(columns: dict[str, list[ev.Number]], name: str, failed: list[bool]) -> list[float]:
+    """Each member's score, or NaN where it has failed or where that or one of its losses is not finite."""
+    scores = columns.get(name) or [None] * len(failed)
+    losses = [columns[loss] for loss in ("train_loss", "valid_loss") if loss in columns]
+    return [
+        math.nan if has_failed or score is None or None in own_losses else score
+        for has_failed, score, *own_losses in zip(failed, scores, *losses, strict=True)
+    ]
+
+
+def _tie_breakers(event: ev.Scores) -> list[float]:
+    for name in LOSS_NAMES:
+        if name in event.valid:
+            return [math.inf if loss is None else loss for loss in event.valid[name]]
+    return [0.0] * len(event.members)

@@ -1,0 +1,85 @@
+"""How long members train: the interval between evaluations, the limit, and early stopping."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tui_hpt.config.clock import Clock
+from tui_hpt.config.preset import Preset
+from tui_hpt.journal.members import Member, Members, Result
+from tui_hpt.methods.ranking import Ranking
+from tui_hpt.work import Work
+
+
+@dataclass(slots=True)
+class _Peak:
+    """The merit that patience waits to see beaten."""
+
+    merit: float = -math.inf
+    at: int = 0
+    before: float = -math.inf
+    """The same up to the evaluation before, which all scores of one round are held against."""
+
+
+class Budget:
+    """Its lengths are ticks of the run's clock."""
+
+    def __init__(self, preset: Preset, clock: Clock, ranking: Ranking, horizon: int | None = None) -> None:
+        """`horizon` is the first budget, if the run has had one."""
+        self.clock, self._ranking, self._min_delta = clock, ranking, preset.train.min_delta
+        self.amend(preset)
+        self.horizon = horizon or self.limit
+        self.interval = preset.method.interval(preset, clock.ticks, self.horizon)
+        self._own_peaks: dict[int, _Peak] = {}
+        self._shared_peak = _Peak()
+
+    def amend(self, preset: Preset) -> None:
+        train, ticks = preset.train, self.clock.ticks
+        self.limit = ticks(train.budget) if train.budget else preset.method.default_budget(preset, ticks)
+        self.patience = ticks(train.patience)
+        self.is_timed = train.max_time is not None
+
+    def note(self, results: Iterable[Result]) -> None:
+        for result in results:
+            merit = self._ranking.merit(result)
+            if result.member not in self._own_peaks:
+                self._own_peaks[result.member] = _Peak()
+            for peak in (self._own_peaks[result.member], self._shared_peak):
+                if merit > peak.merit:
+                    self._raise(peak, merit, result.at)
+
+    def is_done(self, member: Member, *, together: bool = False) -> bool:
+        """Whether it has reached the limit, or run out of its own patience or, `together`, the population's."""
+        at = member.weights.at
+        if at >= self.limit or not self.patience:
+            return at >= self.limit
+        peak = self._shared_peak if together else self._own_peaks.get(member.id, _Peak())
+        return at - peak.at > self.patience
+
+    def steps_left(self, member: Member) -> int:
+        return 0 if self.is_done(member) else self.clock.steps(self.limit - member.at, member.params)
+
+    def work(self, member: Member, limit: int | None = None) -> Work:
+        """Train to the next evaluation. Those stay on one grid, even after a limit that was off it."""
+        on_grid = (member.weights.at // self.interval + 1) * self.interval
+        return member.work(self.clock.steps(min(on_grid, limit or self.limit), member.params))
+
+    def each_alone(self, members: Members) -> list[Work]:
+        """The next interval of every member that can go on, whatever the others do."""
+        idle = (member for member in members.values() if not member.dropped and member.id not in members.busy)
+        return [self.work(member) for member in idle if not self.is_done(member)]
+
+    def in_rounds(self, members: Members) -> list[Work]:
+        """The next interval of those furthest behind, so that all are scored before any goes on."""
+        alive = members.alive()
+        now = min((member.at for member in alive), default=0)
+        behind = [member for member in alive if member.at == now]
+        if len(behind) == len(alive) and any(self.is_done(member, together=True) for member in alive):
+            return []
+        return [self.work(member) for member in behind if member.id not in members.busy]
+
+    def _raise(self, peak: _Peak, merit: float, at: int) -> None:
+        before = peak.before if at == peak.at else peak.merit
+        # One more right answer in 10,000 must count as a gain of 1e-4, whatever the rounding.
+        if merit - before >= self._min_delta * (1 - 1e-9):
+            peak.merit, peak.at, peak.before = merit, at, before

@@ -1,0 +1,78 @@
+"""Mistakes in a preset or in the user's code that show only once the first members have trained."""
+
+import math
+import re
+
+from tui_hpt.engine.messages import Reads
+from tui_hpt.errors import InputError, Problem, suggest
+from tui_hpt.journal import events as ev
+from tui_hpt.journal.view import RunView
+from tui_hpt.work import Score
+
+FAILURES_ALIKE = 5
+"""If so many fail in one way before any member has a score, the others would too."""
+ENOUGH_MEMBERS = 16
+"""Once the code has met so many members, or all, a name that none has read is taken to be a mistake."""
+_NO_LOSS = "The range test needs a loss: return the mean loss from the trainer's train()"
+_NO_METRIC = "train.metric: your code gives no"
+
+
+class EarlyChecks:
+    def __init__(self, view: RunView) -> None:
+        self._view = view
+        self._errors: list[str] | None = None if len(view.members.failed_rows) < len(view.history) else []
+        """Those of the first members, until one has a score."""
+        self._met: set[int] | None = set()
+        self._reads = Reads()
+
+    def missing_score(self, score: Score) -> str | None:
+        """The error of a member that lacks the score that it is ranked by."""
+        if not self._view.preset.method.ranks:
+            return None if "loss" in score.train else _NO_LOSS
+        metric = self._view.metric
+        if metric in score.valid or not math.isfinite(score.valid.get("loss", 0)):
+            return None
+        return f"{_NO_METRIC} '{metric}'. {suggest(metric, score.valid)}".strip()
+
+    def after_scores(self, scores: ev.Scores) -> None:
+        """Raise if the first members have all failed alike."""
+        if len(scores.errors) < len(scores.members):
+            self._errors = None
+        elif self._errors is not None:
+            self._errors += scores.errors.values()
+            self._check_failures(self._errors)
+
+    def after_reads(self, members: list[int], reads: Reads) -> None:
+        """Raise if enough members have shown that a name is never read."""
+        if self._met is None:
+            return
+        self._met.update(members)
+        self._reads.known |= reads.known
+        self._reads.when_built |= reads.when_built
+        self._reads.when_trained |= reads.when_trained
+        if len(self._met) >= min(ENOUGH_MEMBERS, len(self._view.members.alive())):
+            self._met = None
+            self._check_reads()
+
+    def _check_failures(self, errors: list[str]) -> None:
+        count = len(self._view.members)
+        kinds = {re.sub(r"[\d.]+(e[-+]?\d+)?", "", error.rpartition("\n")[2]) for error in errors}
+        if len(errors) < min(FAILURES_ALIKE, count) or len(kinds) > 1:
+            return
+        if errors[0].startswith((_NO_LOSS, _NO_METRIC)):
+            raise InputError(errors[0])
+        if len(errors) < count:
+            raise Problem(f"The first {len(errors)} members failed alike, so the run was ended:\n{errors[0]}")
+
+    def _check_reads(self) -> None:
+        preset, reads = self._view.preset, self._reads
+        names = preset.varied
+        if preset.kind == "model":  # A trainer may read a constant much later, such as in its test.
+            names = [name for space in preset.method.spaces(preset) for name in space.names]
+        if unread := [name for name in names if name not in reads.known]:
+            raise InputError(f"params.{min(unread)}: code.{preset.kind} never reads it, so it could make no difference")
+        if preset.method.retunes and (deaf := reads.when_built & preset.mutable - reads.when_trained):
+            raise InputError(
+                f"code.mutable: train() never reads '{min(deaf)}' from its params, so new values would be reported "
+                "and never used. Apply it on each call"
+            )

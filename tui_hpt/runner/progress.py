@@ -1,0 +1,48 @@
+"""The run's clock, and what it tells those who watch: its speed, the time left, its workers and its silent members."""
+
+import math
+import time
+from collections import deque
+
+from tui_hpt.journal.claim import Claim
+from tui_hpt.runner.record import Record
+from tui_hpt.runner.startup import Start
+
+
+class Progress:
+    def __init__(self, claim: Claim, record: Record, start: Start) -> None:
+        self._claim, self._record, self._start = claim, record, start
+        self._origin = start.began - record.view.seconds
+        self._paused_at: float | None = None
+        self._recent: deque[tuple[float, int]] = deque(maxlen=100)
+
+    @property
+    def seconds(self) -> float:
+        """Of training, over all the run's resumes and without its pauses."""
+        return round((self._paused_at or time.monotonic()) - self._origin, 4)
+
+    def pause(self) -> None:
+        self._paused_at = time.monotonic()
+
+    def go_on(self) -> None:
+        if self._paused_at:
+            self._origin += time.monotonic() - self._paused_at
+            self._paused_at = None
+
+    def publish(self, doing: str = "") -> None:
+        view, pulse, pool = self._record.view, self._claim.pulse, self._start.pool
+        pulse.doing = doing or ("training again what was not saved" if pool.is_remaking() else "")
+        pulse.seconds, pulse.member_steps = self.seconds, view.member_steps + pool.member_steps_under_way()
+        pulse.step = max(view.step, pool.furthest_step())
+        pulse.planned = view.member_steps + self._start.method.remaining(view.members)
+        pulse.silent = view.silent = pool.silent()
+        if view.preset.compute.spread:
+            pulse.workers = self._start.crew.described()
+        self._recent.append((pulse.seconds, pulse.member_steps))
+        since, steps_then = self._recent[0]
+        if pulse.seconds > since and pulse.member_steps > steps_then:
+            pulse.speed = (pulse.member_steps - steps_then) / (pulse.seconds - since)
+            by_budget = (pulse.planned - pulse.member_steps) / pulse.speed
+            pulse.left = max(0, min(by_budget, (view.preset.train.max_time or math.inf) - pulse.seconds))
+        self._claim.publish()
+        self._record.refresh_summary()
