@@ -20,7 +20,8 @@ class Dispatcher:
         self._view, self._states, self._queues, self._keeper = view, states, queues, keeper
         self._blame, self._outcomes, self.horizon = blame, outcomes, view.started.horizon
         self._last_batch = max(view.members.batches, default=-1)
-        self._planned: set[int] = set()
+        self._whole_queues: dict[Worker, set[int]] = {}
+        """The members of each worker's last plan, where that was one batch of its whole queue."""
 
     def new_batch(self) -> int:
         self._last_batch += 1
@@ -55,7 +56,8 @@ class Dispatcher:
         """Blocks train `together` as one batch where none of them can crash or hang."""
         members = [member for block in planned.blocks for member in block]
         worker.plan.extend([members] if together else planned.blocks)
-        self._planned.update(members)
+        is_whole = len(worker.plan) == 1 and worker.queue.keys() == set(members)
+        self._whole_queues[worker] = set(members) if is_whole else set()
 
     def remake(self, worker: Worker, states: list[StateId]) -> m.Command | None:
         """Begin to train again what leads to these states."""
@@ -85,7 +87,10 @@ class Dispatcher:
             if work := [queue[member] for member in worker.plan[0] if member in queue]:
                 return work
             worker.plan.popleft()
-        return list(queue.values()) if len(queue) == 1 and queue.keys() <= self._planned else []
+        # The same members, at one step and with their own states, would only be given the same plan again.
+        work = [queue[member] for member in sorted(queue)] if queue.keys() == self._whole_queues.get(worker) else []
+        unchanged = all(one.start_from and one.start_from[0] == one.member for one in work)
+        return work if unchanged and len({(one.step, one.until) for one in work}) == 1 else []
 
     def _replay(self, worker: Worker) -> m.Command | None:
         batch = worker.replays.popleft()

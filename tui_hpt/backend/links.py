@@ -17,7 +17,6 @@ import psutil
 
 from tui_hpt.codecopy import LIBRARIES
 from tui_hpt.config.preset import Preset
-from tui_hpt.data.reading import Reading
 from tui_hpt.engine import messages as m
 from tui_hpt.errors import Failure
 from tui_hpt.garbage import uncollected
@@ -71,6 +70,8 @@ class InProcess:
     def receive(self, readable: Collection[int]) -> list[m.Message]:
         command, self._command = self._command, None
         if isinstance(command, m.Start):
+            from tui_hpt.data.reading import Reading
+
             with contextlib.closing(Reading(self._preset)) as reading:
                 with uncollected():
                     from tui_hpt.engine.worker import Worker

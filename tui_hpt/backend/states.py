@@ -43,8 +43,8 @@ class States:
     def current(self, but: Iterable[int] = ()) -> set[StateId]:
         """The states that members in training hold, but for some members."""
         skipped = set(but)
-        weights = (one.weights for one in self._members.values() if not one.dropped and one.id not in skipped)
-        return {(one.member, one.batch) for one in weights if one.row >= 0}
+        held = {one.weights.state for one in self._members.values() if not one.dropped and one.id not in skipped}
+        return {*filter(None, held)}
 
     def recipe(self, states: Iterable[StateId], at_hand: Callable[[StateId], bool]) -> dict[int, list[Work]]:
         """The batches that make these states from those at hand, by number, in the order in which to train them."""

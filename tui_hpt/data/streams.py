@@ -10,13 +10,14 @@ import torch
 class Streams:
     """Inside `with`, the global streams are these. What was drawn is remembered for the next time."""
 
-    def __init__(self, device: torch.device, *seeds: int) -> None:
-        self._device = device
+    def __init__(self, device: torch.device, *seeds: int, nested: bool = True) -> None:
+        """Where they may be `nested` in others, those are put back afterwards, which doubles the cost."""
+        self._device, self._nested = device, nested
         self._seed = int(np.random.SeedSequence(seeds).generate_state(1)[0])
         self.state: dict[str, Any] = {}
 
     def __enter__(self) -> None:
-        self._outer = _capture(self._device)
+        self._outer = _capture(self._device) if self._nested else {}
         if self._device.type not in self.state:  # At first, or after a move to another kind of device.
             random.seed(self._seed)
             np.random.seed(self._seed)

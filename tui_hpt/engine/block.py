@@ -94,15 +94,18 @@ class OwnStreams:
 
     def __init__(self, member: Trainee, device: torch.device) -> None:
         self._member, self._device = member, device
-        self.current = Streams(device, member.seed, member.step, 1)
+        self.current = self._fresh()
 
     def state(self, index: int) -> State:
         return {} if index else {"streams": self.current.state, "owner": self._member.id}
 
     def load(self, index: int, state: State) -> None:
         if not index:
-            self.current = Streams(self._device, self._member.seed, self._member.step, 1)
+            self.current = self._fresh()
             self.current.state = state["streams"] if state.get("owner") == self._member.id else {}
+
+    def _fresh(self) -> Streams:
+        return Streams(self._device, self._member.seed, self._member.step, 1, nested=False)
 
 
 def among(names: Iterable[str], words: Collection[str], preset: Preset) -> set[str]:

@@ -24,6 +24,7 @@ class Packing:
         """`room` is the device memory for members, in bytes. `resident` caps their number as well."""
         self._blueprint, self._room, self._resident = blueprint, room, resident
         self._traits: dict[int, _Traits] = {}
+        self._total_need = 0
 
     def study(self, work: Iterable[Work]) -> None:
         """Learn what these members are like with their present values."""
@@ -37,10 +38,13 @@ class Packing:
                 self._traits[one.member] = _Traits(one.params, *known[1:])
             else:
                 sizes = blueprint.bytes(trainee), blueprint.block_size(trainee), blueprint.stored_bytes(trainee)
+                self.forget(one.member)
                 self._traits[one.member] = _Traits(one.params, key, *sizes)
+                self._total_need += sizes[0]
 
     def forget(self, member: int) -> None:
-        self._traits.pop(member, None)
+        if known := self._traits.pop(member, None):
+            self._total_need -= known.need
 
     def key(self, member: int) -> Hashable:
         return self._traits[member].key
@@ -55,7 +59,8 @@ class Packing:
 
     def fits(self, members: Collection[int] | None = None) -> bool:
         """Whether these members, or all, can be on the device at once."""
-        members = self._traits.keys() if members is None else members
+        if members is None:
+            return self._has_room(len(self._traits), self._total_need)
         need = sum(self._traits[member].need for member in members if member in self._traits)
         return self._has_room(len(members), need)
 

@@ -3,8 +3,8 @@
 import contextlib
 import time
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tui_hpt import usercode
 from tui_hpt.engine.block import Block, Blueprint
@@ -15,24 +15,22 @@ from tui_hpt.errors import Failure
 from tui_hpt.work import Score, StateId, Work
 
 
-@dataclass
-class _Slot:
+class _Slot(NamedTuple):
     """A member's place in a block."""
 
     block: Block
-    index: int
+    place: int
+    trainee: Trainee
     kind: Hashable
     """Work of another kind needs another block."""
-
-    @property
-    def trainee(self) -> Trainee:
-        return self.block.members[self.index]
 
 
 class Population:
     def __init__(self, blueprint: Blueprint, packing: Packing, scratch: Path) -> None:
         self._blueprint, self._packing, self._shelf = blueprint, packing, Shelf(scratch)
         self._slots: dict[int, _Slot] = {}
+        self._live: set[StateId] = set()
+        """The states that are in blocks."""
         self._work: dict[int, Work] = {}
         self.training: list[Block] = []
         """The blocks of the batch that is under way, or has just been scored."""
@@ -42,7 +40,7 @@ class Population:
         """States that the user's code would not give up."""
 
     def held(self) -> set[StateId]:
-        return {slot.trainee.holds for slot in self._slots.values() if slot.trainee.holds} | self._shelf.states.keys()
+        return self._live.union(self._shelf.states)
 
     def state(self, name: StateId) -> State | None:
         """None if it is lost."""
@@ -52,7 +50,7 @@ class Population:
         if not slot or slot.trainee.holds != name:
             return None
         try:
-            return slot.block.state(slot.index)
+            return slot.block.state(slot.place)
         except usercode.UserError as error:
             self.lost[name] = error.failure
             return None
@@ -94,7 +92,9 @@ class Population:
                 self._build(group, given, steps, workdir)
         for block in self.training:
             for trainee in block.members:
+                self._live.discard(trainee.holds)
                 trainee.holds = trainee.id, batch
+                self._live.add(trainee.holds)
         self._shelf.keep_only(keep)
 
     def train(self, seconds: float) -> bool:
@@ -145,7 +145,7 @@ class Population:
         self._shelf.close()
 
     def _blocks(self) -> list[Block]:
-        return [slot.block for slot in self._slots.values() if not slot.index]
+        return [slot.block for slot in self._slots.values() if not slot.place]
 
     def _unfinished(self) -> list[Block]:
         return [block for block in self.training if block.members[0].step < self._work[block.members[0].id].until]
@@ -163,19 +163,22 @@ class Population:
     def _make_way(self, staying: set[Block], keep: set[StateId], starts: set[StateId]) -> None:
         """Shelve the states that this batch will overwrite or copy, and take apart the blocks that are in its way."""
         copied = {one.start_from for one in self._work.values() if one.start_from and one.start_from[0] != one.member}
-        crowded = not self._packing.fits(self._slots.keys() | self._work.keys())
+        concerned = {*self._work, *(member for member, _ in starts | (self._live - keep))}
+        is_growing = sum(len(block.members) for block in staying) < len(self._work)
+        crowded = is_growing and not self._packing.fits(self._slots.keys() | self._work.keys())
+        members = self._slots.keys() if crowded else self._slots.keys() & concerned
         leaving = []
-        for block in self._blocks():
-            states = {trainee.holds for trainee in block.members}
+        for block in dict.fromkeys(self._slots[member].block for member in sorted(members)):
+            states = {trainee.holds for trainee in block.members if trainee.holds}
             if block in staying:
-                to_shelve = keep | (copied & starts)
+                to_shelve = (states & keep) | (states & copied & starts)
             elif crowded or not states <= keep or any(trainee.id in self._work for trainee in block.members):
-                to_shelve = keep | starts
+                to_shelve = (states & keep) | (states & starts)
                 leaving.append(block)
             else:
-                to_shelve = starts
-            for name in states & to_shelve - self._shelf.states.keys():
-                if name and (state := self.state(name)) is not None:
+                to_shelve = states & starts
+            for name in to_shelve - self._shelf.states.keys():
+                if (state := self.state(name)) is not None:
                     self._shelf.put(name, state, on_disk=not self._packing.fits())
         for block in leaving:
             for trainee in block.members:
@@ -219,7 +222,7 @@ class Population:
                 self._fail(trainees if error.member is None else [Trainee(error.member, {}, 0, 0)], error.failure)
             else:
                 for index, trainee in enumerate(trainees):
-                    self._slots[trainee.id] = _Slot(block, index, (self._packing.key(trainee.id), workdir))
+                    self._slots[trainee.id] = _Slot(block, index, trainee, (self._packing.key(trainee.id), workdir))
                 self.training.append(block)
                 return
 
@@ -239,6 +242,7 @@ class Population:
     def _remove(self, block: Block) -> None:
         for trainee in block.members:
             del self._slots[trainee.id]
+            self._live.discard(trainee.holds)
         self.training = [other for other in self.training if other is not block]
         with contextlib.suppress(usercode.UserError):  # Its work is done and safe, so the log is enough.
             block.close()

@@ -9,7 +9,7 @@ Column = NDArray[np.float64]
 
 
 class History:
-    """Columns: the fields of a `Result`, `config`, `train_<metric>` and `valid_<metric>`.
+    """Columns: `member`, `batch`, `step`, `at`, `score`, `loss`, `config`, `train_<metric>` and `valid_<metric>`.
 
     `config` numbers the hyperparameters in force during the steps just scored. A missing value is NaN.
     """

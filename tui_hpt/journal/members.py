@@ -19,7 +19,7 @@ class Result(Struct, frozen=True, gc=False):
     """One evaluation of one member, which is a row of the history."""
 
     member: int
-    batch: int
+    state: StateId | None
     row: int
     step: int
     at: int
@@ -29,12 +29,8 @@ class Result(Struct, frozen=True, gc=False):
     loss: float
     """The validation loss, which breaks ties, or 0 if there is none."""
 
-    @property
-    def state(self) -> StateId | None:
-        return (self.member, self.batch) if self.row >= 0 else None
 
-
-UNTRAINED = Result(member=-1, batch=-1, row=-1, step=0, at=0, score=math.nan, loss=0.0)
+UNTRAINED = Result(member=-1, state=None, row=-1, step=0, at=0, score=math.nan, loss=0.0)
 
 
 @dataclass(slots=True)
@@ -104,7 +100,8 @@ class Members(dict[int, Member]):
     def results(self, rows: range) -> list[Result]:
         history, span = self.history, slice(rows.start, rows.stop)
         member, batch, step, at = (history[name][span].astype(int).tolist() for name in _WHOLE_COLUMNS)
-        return list(map(Result, member, batch, rows, step, at, *(history[name][span].tolist() for name in _SCORES)))
+        scores, losses = history["score"][span].tolist(), history["loss"][span].tolist()
+        return list(map(Result, member, zip(member, batch, strict=True), rows, step, at, scores, losses))
 
     def result(self, row: int) -> Result:
         return self.results(range(row, row + 1))[0] if row >= 0 else UNTRAINED
@@ -168,7 +165,7 @@ class Members(dict[int, Member]):
         at = event.steps
         if self.ticks:
             at = [self.ticks(step, member.params) for step, member in zip(at, members, strict=True)]
-        scores = _scores(columns, self.score_column, [number in event.errors for number in event.members])
+        scores = _scores(event, columns, self.score_column)
         losses = _tie_breakers(event)
         batch = len(self.batches) if event.batch is None else event.batch
         rows = range(len(self.history), len(self.history) + len(members))
@@ -177,10 +174,11 @@ class Members(dict[int, Member]):
         self.history.append({**places, "score": scores, "loss": losses, "config": configs, **columns})
         self.batches[batch] = rows
         self.earlier_rows.extend([member.weights.row for member in members])
-        results = map(Result, event.members, repeat(batch), rows, event.steps, at, scores, losses)
+        results = map(Result, event.members, zip(event.members, repeat(batch)), rows, event.steps, at, scores, losses)
         for member, result in zip(members, results, strict=True):
             member.last = member.weights = result
-        self.failed_rows.update(self[number].row for number in event.errors)
+        for number in event.errors:
+            self.failed_rows.add(self[number].row)
 
     def _stand_in(self, number: int) -> Member:
         """For a member whose `add` line is damaged, so that its scores and those beside them still count."""
@@ -195,17 +193,17 @@ class Members(dict[int, Member]):
 
 
 _WHOLE_COLUMNS = ("member", "batch", "step", "at")
-_SCORES = ("score", "loss")
 
 
-def _scores(columns: dict[str, list[ev.Number]], name: str, failed: list[bool]) -> list[float]:
+def _scores(event: ev.Scores, columns: dict[str, list[ev.Number]], name: str) -> list[float]:
     """Each member's score, or NaN where it has failed or where that or one of its losses is not finite."""
-    scores = columns.get(name) or [None] * len(failed)
-    losses = [columns[loss] for loss in ("train_loss", "valid_loss") if loss in columns]
-    return [
-        math.nan if has_failed or score is None or None in own_losses else score
-        for has_failed, score, *own_losses in zip(failed, scores, *losses, strict=True)
-    ]
+    scores = [math.nan if score is None else score for score in columns.get(name) or [None] * len(event.members)]
+    for losses in (columns.get("train_loss"), columns.get("valid_loss")):
+        if losses and not all(losses):  # Far quicker than looking for None, and 0 is rare.
+            scores = [math.nan if loss is None else score for score, loss in zip(scores, losses, strict=True)]
+    for member in event.errors:
+        scores[event.members.index(member)] = math.nan
+    return scores
 
 
 def _tie_breakers(event: ev.Scores) -> list[float]:

@@ -40,7 +40,6 @@ def execute(job: Job) -> None:
 
 def _run(job: Job, record: Record) -> None:
     from tui_hpt.backend.links import launcher
-    from tui_hpt.runner import loop, startup
 
     def report(doing: str) -> None:
         job.claim.pulse.doing = doing
@@ -50,6 +49,10 @@ def _run(job: Job, record: Record) -> None:
             raise Halted
 
     try:
+        if job.preset.has_own_code:  # It imports torch while this process imports the rest.
+            launcher.start(job.run.log)
+        from tui_hpt.runner import loop, startup
+
         with startup.started(job, record, report) as start:
             loop.Runner(job, record, start).run()
     except Halted:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tui_hpt.backend.base import Lost, Scored
 from tui_hpt.config.secrets import environment_values, hidden
 from tui_hpt.journal import events as ev
-from tui_hpt.journal.members import Result
+from tui_hpt.journal.members import UNTRAINED, Result
 from tui_hpt.methods.base import Method
 from tui_hpt.runner.checks import EarlyChecks
 from tui_hpt.runner.record import Record
@@ -20,6 +20,7 @@ class Scribe:
         self._judge, self._clock = method.judge(), method.budget.clock
         self.checks = EarlyChecks(record.view)
         self._secrets = environment_values(record.view.stored_preset)
+        self._winner = UNTRAINED
         self._barred = {one.id for one in self._view.members.values() if one.dropped and one.dropped.error}
         """Members whose weights cannot be had, and so cannot win."""
 
@@ -53,9 +54,12 @@ class Scribe:
         """Journal a new winner, if there is one among these results."""
         view = self._view
         if view.best:
-            results = [view.members.result(view.best_row), *results]
+            if self._winner.row != view.best_row:
+                self._winner = view.members.result(view.best_row)
+            results = [self._winner, *results]
         winner = self._judge.winner(view, [one for one in results if one.member not in self._barred])
         if winner and winner.row != view.best_row:
+            self._winner = winner
             valid = {
                 name.removeprefix("valid_"): view.history[name][winner.row] for name in view.history.names("valid_")
             }
