@@ -8,6 +8,7 @@ import contextlib
 import importlib.machinery as machinery
 import importlib.util
 import linecache
+import multiprocessing.spawn
 import os
 import shutil
 import site
@@ -17,6 +18,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 from tui_hpt.files import fingerprint, write_atomically
 
@@ -46,7 +48,10 @@ def make(copy: Path, named: Iterable[str]) -> None:
     draft = copy.with_name(f"{copy.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
-    for path in (*files, *_modules_in({file.parent for file in files if file.suffix == ".py"})):
+    code = [file for file in files if file.suffix == ".py"]
+    above = {package for file in code for package in packages(file)}
+    around = _modules_in({file.parent for file in code} | above)
+    for path in (*files, *(package / "__init__.py" for package in above), *around):
         with contextlib.suppress(FileNotFoundError, PermissionError):
             if path.is_file() and path.stat().st_size <= LARGEST_FILE:
                 mirror(draft, path).parent.mkdir(parents=True, exist_ok=True)
@@ -56,10 +61,30 @@ def make(copy: Path, named: Iterable[str]) -> None:
 
 
 def install(copy: Path) -> None:
-    """From now on this process imports the user's modules from the copy."""
+    """From now on this process, and those that multiprocessing starts from it, import the user's modules from here."""
     global _copy
-    _copy = copy
+    was_installed, _copy = _copy is not None, copy
+    if was_installed:
+        return
     sys.meta_path.insert(0, _Finder())
+    prepare = multiprocessing.spawn.get_preparation_data
+
+    def prepare_with_copy(name: str) -> dict[str, Any]:
+        """A spawned process unpickles this before anything of the user's."""
+        return prepare(name) | {__name__: _Installer()}
+
+    multiprocessing.spawn.get_preparation_data = prepare_with_copy
+
+
+def packages(file: Path) -> list[Path]:
+    """The folders of the packages that a module is in, the outermost first."""
+    found: list[Path] = []
+    for folder in file.parents:
+        kept = mirror(_copy, folder) if _copy else folder
+        if not (folder.name.isidentifier() and os.path.isfile(kept / "__init__.py")):  # noqa: PTH113 (it never raises)
+            break
+        found.insert(0, folder)
+    return found
 
 
 def source(path: str | Path) -> bytes:
@@ -89,6 +114,11 @@ def take_imported() -> dict[str, str]:
     taken = dict(_imported)
     _imported.clear()
     return taken
+
+
+class _Installer:
+    def __reduce__(self) -> Any:
+        return install, (_copy,)
 
 
 class _Loader(machinery.SourceFileLoader):
@@ -126,6 +156,7 @@ def _from_copy(name: str, folders: Iterable[str]) -> machinery.ModuleSpec | None
 def _modules_in(folders: Iterable[Path]) -> Iterator[Path]:
     """Those nearest the top first. Folders that cannot be imported, and virtual environments, are left out."""
     waiting, files = deque(sorted(folders)), 0
+    given = set(waiting)
     for _ in range(MOST_FOLDERS):
         if not waiting or files >= MOST_FILES:
             return
@@ -138,4 +169,4 @@ def _modules_in(folders: Iterable[Path]) -> Iterator[Path]:
                     files += 1
                     yield Path(entry)
                 elif entry.name.isidentifier() and entry.name != "__pycache__" and entry.is_dir():
-                    waiting.append(Path(entry))
+                    waiting.extend({Path(entry)} - given)

@@ -2,7 +2,9 @@
 
 import ast
 import contextlib
+import importlib.util
 import os
+import re
 import sys
 import traceback
 import types
@@ -11,8 +13,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tui_hpt import codecopy
+from tui_hpt.config.secrets import hidden
 from tui_hpt.errors import Failure, InputError, Problem, cause_of, suggest
 
+_RELATIVE_IMPORT = re.compile(rb"(?m)^\s*from\s+\.")
+
+stand_ins: dict[str, str] = {}
+"""For the run's secrets. They go in before an error is cut short, since a part of a secret would not be found later."""
 _modules: dict[Path, types.ModuleType] = {}
 _words: dict[str, set[str]] = {}
 
@@ -40,7 +47,7 @@ def blamed(member: int | None = None) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [frame for frame in frames if not frame.filename.startswith(codecopy.LIBRARIES)]
         lines = [*traceback.format_list(theirs[-8:]), *traceback.format_exception_only(error)]
-        text = "".join(lines).rstrip()[-4000:].encode(errors="backslashreplace").decode()
+        text = hidden("".join(lines), stand_ins).rstrip()[-4000:].encode(errors="backslashreplace").decode()
         raise UserError(Failure(text, cause_of(error)), member) from None
     if os.getpid() != process:
         _end_fork(SystemExit(0))
@@ -67,14 +74,8 @@ def load(reference: str, key: str) -> Any:
             raise InputError(f"{key}: {path}: no such file") from None
         if str(path.parent) not in sys.path:
             sys.path.insert(0, str(path.parent))
-        module = sys.modules.get(path.stem)
-        if getattr(module, "__file__", None) != file:  # Otherwise a neighbour has imported it already.
-            module = types.ModuleType(f"user_{path.stem}_{len(_modules)}" if module else path.stem)
-            module.__file__, sys.modules[module.__name__] = file, module
-            with blamed():
-                exec(codecopy.compiled(file), vars(module))
-        assert module
-        _modules[path] = module
+        with blamed():
+            _modules[path] = _imported(path)
     if not callable(found := getattr(_modules[path], name, None)):
         own = [
             name
@@ -83,6 +84,53 @@ def load(reference: str, key: str) -> Any:
         ]
         raise InputError(f"{key}: {path.name} has no function or class '{name}'. {suggest(name, own)}")
     return found
+
+
+def _imported(path: Path) -> types.ModuleType:
+    namesake = sys.modules.get(path.stem)
+    if namesake and getattr(namesake, "__file__", None) == str(path):  # A neighbour has imported it already.
+        return namesake
+    if not (package := _package_of(path)):
+        return _run(path, f"user_{path.stem}_{len(_modules)}" if namesake else path.stem)
+    parent, name = importlib.import_module(package), f"{package}.{path.stem}"
+    if path.stem == "__init__":
+        return parent
+    if name not in sys.modules:
+        vars(parent).setdefault(path.stem, _run(path, name))
+    sys.modules.setdefault(path.stem, sys.modules[name])
+    return sys.modules[name]
+
+
+def _run(path: Path, name: str) -> types.ModuleType:
+    """Neighbours that import it by its plain name get the same module."""
+    module = sys.modules[name] = types.ModuleType(name)
+    sys.modules.setdefault(path.stem, module)
+    module.__file__ = str(path)
+    if name.endswith(f".{path.stem}"):
+        module.__spec__ = importlib.util.spec_from_file_location(name, path)
+        module.__package__ = name.rpartition(".")[0]
+    exec(codecopy.compiled(str(path)), vars(module))
+    return module
+
+
+def _package_of(path: Path) -> str | None:
+    """The name of the file's package, which is made importable. None if it has none, or another module has its name."""
+    if not (folders := codecopy.packages(path)) or "." in path.stem:
+        return None
+    top = folders[0]
+    if str(top.parent) not in sys.path:
+        sys.path.append(str(top.parent))
+    if not _is_importable(top) and top.name not in sys.modules and _RELATIVE_IMPORT.search(codecopy.source(path)):
+        sys.path.insert(0, str(top.parent))  # It cannot run as a script, so the package goes before its namesake.
+    return ".".join(folder.name for folder in folders) if _is_importable(top) else None
+
+
+def _is_importable(package: Path) -> bool:
+    if package.name in sys.modules:
+        file = getattr(sys.modules[package.name], "__file__", None)
+    else:
+        file = getattr(importlib.util.find_spec(package.name), "origin", None)
+    return file is not None and Path(file).resolve() == (package / "__init__.py").resolve()
 
 
 def quoted_words() -> set[str]:

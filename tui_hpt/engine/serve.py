@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from tui_hpt import codecopy, usercode
 from tui_hpt.config.loading import build
+from tui_hpt.config.secrets import environment_values
 from tui_hpt.data import sources
 from tui_hpt.data.splits import Splits
 from tui_hpt.engine import devices, worker
@@ -91,6 +92,7 @@ class _Server:
         if start.seat.threads:
             devices.limit_other_threads(start.seat.threads)
         codecopy.install(Path(start.folder, "code"))
+        usercode.stand_ins.update(environment_values(start.preset))
 
         def read() -> Splits:
             if start.packed_data:
