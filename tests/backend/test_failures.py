@@ -15,7 +15,7 @@ from tui_hpt.backend.crew import Crew
 from tui_hpt.engine.messages import Seat
 from tui_hpt.errors import Problem
 from tui_hpt.journal import runs
-from tui_hpt.journal.member_logs import LARGEST
+from tui_hpt.journal.member_logs import LARGEST, LogWriter
 from tui_hpt.views import members
 from tui_hpt.views.parts import text_of
 
@@ -158,3 +158,16 @@ def test_a_log_is_capped_and_keeps_its_start_and_its_end():
 def test_nothing_that_a_member_has_started_outlives_the_run():
     cli("run", troubled_file(), *sets("data.trouble=daemon", "compute.workers=2"))
     assert not processes()
+
+
+def test_a_hang_while_another_member_is_put_away_does_not_fail_the_next_one():
+    trouble = "data.trouble=hang", "data.place=state", "data.once=true"
+    run = finish(troubled(*trouble, "train.timeout=1", "compute.resident=1"))
+    assert Path("struck").exists() and "failed" not in states(run)
+
+
+def test_a_secret_that_holds_another_is_hidden_whole():
+    run = runs.create(small(), "test")
+    writer = LogWriter(run, {"alice": "${env:USER}", "alice:hunter2@db": "${env:LOGIN}"})
+    writer.write(0, b"alice:hunter2@db\n")
+    assert run.member_log(0).read_text() == "${env:LOGIN}\n"

@@ -8,7 +8,7 @@ import tomlkit
 from support import ROOT, cli, finish, history, resume, summary, until
 
 from tui_hpt.config import loading
-from tui_hpt.errors import InputError
+from tui_hpt.errors import InputError, Problem
 from tui_hpt.runner.host import Host
 
 LOOP = """
@@ -102,3 +102,34 @@ def test_a_table_is_found_after_its_project_has_moved_and_refused_once_it_has_ch
         Path("houses.csv").write_text(Path("houses.csv").read_text().replace("1", "2"))
         with pytest.raises(InputError, match="Changed since the run started"):
             resume(run, "train.steps=12")
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("def (")], ids=["gone", "broken"])
+def test_a_forced_resume_that_fails_leaves_the_run_its_own_copy(spoil):
+    run = finish(project())
+    spoil(Path("project/loop.py"))
+    with pytest.raises(Problem):
+        resume(run, "train.steps=4", force=True)
+    assert losses(resume(run, "train.steps=4")) == [1, 11]
+
+
+def test_a_resume_from_the_wrong_folder_fails_no_member(monkeypatch):
+    preset = project()
+    Path("project/loop.py").write_text(LOOP + 'Trainer.evaluate = lambda _: {"loss": len(open(BESIDE).read())}\n')
+    with Path("project/loop.py").open("a") as file:
+        file.write('BESIDE = Path(__file__).with_name("beside.txt")')
+    run = finish(preset)
+    Path("project").rename("moved")
+    with pytest.raises(InputError, match="resume from the folder that the project has moved to"):
+        resume(run, "train.steps=4")
+    monkeypatch.chdir("moved")
+    assert losses(resume(run)) == [0, 0]
+
+
+def test_a_resume_without_a_variable_leaves_the_run_as_it_was(monkeypatch):
+    monkeypatch.setenv("WORD", "sesame")
+    run = finish(project("data.word=${env:WORD}"))
+    monkeypatch.delenv("WORD")
+    with pytest.raises(InputError, match="WORD"):
+        resume(run, "train.steps=4")
+    assert summary(run)["status"] == "finished"

@@ -59,6 +59,7 @@ class Worker:
     tail: bytes = b""
     """The end of what it has printed during this command."""
     speed: float = 0.0
+    start_seconds: float = 0.0
     failed_starts: int = 0
 
     @property
@@ -193,6 +194,7 @@ class Crew:
             case m.Reply() if isinstance(worker.command, m.Start):
                 self._imported |= message.imported
                 worker.ready, worker.command, worker.failed_starts = message.value, None, 0
+                worker.start_seconds = time.monotonic() - worker.since
             case m.Reply():
                 self._imported |= message.imported
                 worker.held = message.held

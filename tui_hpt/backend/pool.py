@@ -56,7 +56,7 @@ class Pool:
 
     def stop(self, member: int, *, kill: bool = False) -> bool:
         for worker in self._crew.workers if kill and not self._crew.in_process else ():
-            if worker.batch and not worker.batch.again and worker.members() == [member]:
+            if worker.batch and not worker.batch.again and [one.member for one in worker.batch.work] == [member]:
                 self._crew.dismiss(worker)
                 return True
         begun = self._view.members[member].work(until=2**62)
@@ -257,6 +257,9 @@ class Pool:
         if self._ending and not self._concluding:
             return
         match command:
+            case m.Start():
+                self._concluding = False
+                self._outcomes.append("There is no test score, since no worker started in time")
             case m.Plan(work=work) if failure.cause != "signal":  # Planning builds the user's models.
                 self._blame.alone.update(one.member for one in work)
             case m.Save(states=states) if len(states) != 1:
@@ -298,8 +301,11 @@ class Pool:
                     self._asked_where[worker] = time.monotonic()
                 elif timeout and overdue and time.monotonic() > self._asked_where[worker] + 0.3:
                     text = f"It gave no score within train.timeout, which is {duration(timeout)}"
-                    self._on_failure(worker, Failure(links.stack_in(worker.tail) + text, "timeout"))
-            if self._watch.is_in_the_way(worker):
+                    # While a worker makes way it runs other members' code, so this one gets a second try.
+                    is_others = f" in {m.MAKING_WAY}\n".encode() in worker.tail
+                    failure = Failure(links.stack_in(worker.tail) + text, "crash" if is_others else "timeout")
+                    self._on_failure(worker, failure)
+            if self._watch.is_in_the_way(worker, needs_start=self._concluding):
                 self._on_failure(worker, Failure("It was ended, since the run could wait no longer", "timeout"))
 
     def _check_disk(self, need: int) -> None:

@@ -41,6 +41,7 @@ class Queues:
                 return
             worth_moving = (load - 1) * call_seconds > WORTH_MOVING
             movable = [one for one in busiest.queue.values() if worth_moving or one.start_from is None]
+            movable = [one for one in movable if not self._is_tied(one, busiest)]
             movable.sort(key=lambda one: (one.start_from is None or one.start_from in self._states.saved, one.member))
             if not movable:
                 return
@@ -54,6 +55,11 @@ class Queues:
                 other.owed.add(work.start_from)
                 return True
         return False
+
+    def _is_tied(self, work: Work, worker: Worker) -> bool:
+        """A replaced member's earlier state may yet be saved there, with the workdir that both would be using."""
+        earlier = (state for state in worker.held if state[0] == work.member and state != work.start_from)
+        return any(state not in self._states.saved for state in earlier)
 
     def _put(self, work: Work, worker: Worker) -> None:
         self._homes[work.member], worker.queue[work.member] = worker, work

@@ -51,7 +51,7 @@ class Watch:
         if not self._ending or time.monotonic() + longest < self._ending[0] + self._ending[2]:
             self._ending = time.monotonic(), shortest, longest
 
-    def is_in_the_way(self, worker: Worker) -> bool:
+    def is_in_the_way(self, worker: Worker, *, needs_start: bool) -> bool:
         """Whether an ending should wait no longer for this worker's command."""
         if not self._ending or worker.is_idle:
             return False
@@ -59,7 +59,9 @@ class Watch:
         start, usual = max(began, worker.since), self.longest_call
         if isinstance(worker.command, m.Test):
             deadline = start + 2 * SAVING + 10 * (usual or 0)
-        elif isinstance(worker.command, m.Save | m.Export | m.Start):
+        elif isinstance(worker.command, m.Start):
+            deadline = start + SAVING + 3 * worker.start_seconds if needs_start else start
+        elif isinstance(worker.command, m.Save | m.Export):
             deadline = start + SAVING + 3 * self._longest_save
         elif usual is None or (worker.batch and worker.batch.again):
             deadline = start + FIRST_CALL + 1.5 * (usual or 0)

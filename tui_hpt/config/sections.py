@@ -64,7 +64,7 @@ class Train(Section):
 
 class Checkpoint(Section):
     every: Duration | None = None
-    """Seconds between checkpoints. By default 30, or more where they would take over 3% of the time."""
+    """Seconds between checkpoints. By default up to 30, or more where they would take over 3% of the time."""
 
 
 class Compute(Section):

@@ -13,6 +13,8 @@ from tui_hpt.work import Score, StateId, Work
 
 WHERE_SIGNAL = signal.SIGURG
 """Makes a worker print where it is. Hardly any program has a use for it, and by default it does nothing."""
+MAKING_WAY = "_make_way"
+"""The function that is in that stack while a worker saves or closes members to make room for others."""
 
 
 class Saved(Struct, frozen=True):

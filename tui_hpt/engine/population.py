@@ -30,7 +30,7 @@ class Population:
         self._blueprint, self._packing, self._shelf = blueprint, packing, Shelf(scratch)
         self._slots: dict[int, _Slot] = {}
         self._live: set[StateId] = set()
-        """The states that are in blocks."""
+        """The states that are in blocks, but for those that are still being trained."""
         self._work: dict[int, Work] = {}
         self.training: list[Block] = []
         """The blocks of the batch that is under way, or has just been scored."""
@@ -94,7 +94,6 @@ class Population:
             for trainee in block.members:
                 self._live.discard(trainee.holds)
                 trainee.holds = trainee.id, batch
-                self._live.add(trainee.holds)
         self._shelf.keep_only(keep)
 
     def train(self, seconds: float) -> bool:
@@ -108,7 +107,10 @@ class Population:
                     trainee.step += steps
             if time.monotonic() >= deadline:
                 break
-        return not self._unfinished()
+        if self._unfinished():
+            return False
+        self._live.update(trainee.holds for block in self.training for trainee in block.members if trainee.holds)
+        return True
 
     def member_steps(self) -> int:
         return sum(one.step - self._work[one.id].step for block in self.training for one in block.members)

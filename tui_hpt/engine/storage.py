@@ -58,7 +58,11 @@ def save(value: Any, path: Path) -> None:
             except RuntimeError as error:
                 raise sink.error or error from None
 
-    patiently(write)
+    try:
+        patiently(write)
+    except OSError:
+        path.unlink(missing_ok=True)  # Half a file would keep a full disk full.
+        raise
 
 
 def load(source: Path | BinaryIO) -> Any:

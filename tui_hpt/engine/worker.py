@@ -150,7 +150,8 @@ class Worker:
     def _save(self, command: m.Save) -> m.Stored:
         """Small states share one file. Those that wait on disk are linked."""
         population = self.population
-        under_way = [one for block in population.training for one in block.members] if command.under_way else []
+        training, whole = population.training if command.under_way else [], population.held()
+        under_way = [one for block in training for one in block.members if one.holds not in whole]
         saved: dict[StateId, m.Saved] = {}
         shared_file, small = self._new_file(), {}
         for name in (*command.states, *((one.id, self._batch) for one in under_way)):

@@ -11,15 +11,19 @@ from tui_hpt.journal.runs import Run
 LARGEST, KEPT = 4_000_000, 1_000_000
 """A log that reaches the first size is cut down to this much of its start and as much of its end."""
 _CUT = b"\n[... the middle of this log was cut ...]\n"
-_NOISE = re.compile(r'\x1b\[[0-9;?]*[A-Za-z]|^  File "(.*/tui_hpt/.*|<frozen runpy>)", line \d+ in .*\n', re.MULTILINE)
-"""Colours, and our own frames in the stack of a worker that has crashed or is silent."""
+_NOISE = re.compile(
+    r'\x1b\[[0-9;?]*[A-Za-z]|^  File "(.*/tui_hpt/.*|<frozen runpy>)", line \d+ in .*\n|^Extension modules: .*\n',
+    re.MULTILINE,
+)
+"""Colours, and what is not the user's in the report of a worker that has crashed or is silent."""
 
 
 class LogWriter:
     def __init__(self, run: Run, secrets: Mapping[str, str]) -> None:
         """Each of the `secrets` is replaced by its stand-in."""
         self._run = run
-        self._secrets = {secret.encode(errors="replace"): name.encode() for secret, name in secrets.items() if secret}
+        longest_first = sorted(filter(None, secrets), key=len, reverse=True)  # One may hold another.
+        self._secrets = {secret.encode(errors="replace"): secrets[secret].encode() for secret in longest_first}
         self._held_back: dict[Path, bytes] = {}
         """The end of a log's output, where that may be the start of a secret."""
 

@@ -46,6 +46,8 @@ class Member:
     """Its own latest evaluation."""
     weights: Result = UNTRAINED
     """The evaluation whose weights it holds: `last` or, from a copy until it is scored again, its donor's."""
+    before_copy: Result = UNTRAINED
+    """The weights that it held until it was last replaced."""
     protected: bool = False
     dropped: ev.Drop | None = None
     replaced: ev.Replace | None = None
@@ -152,7 +154,9 @@ class Members(dict[int, Member]):
                 params.pop(name, None)
         self._set_params(member, params)
         # A method's copies read the population as it stood before their round, and a user's as it stands.
-        member.replaced, member.weights = event, donor.weights if event.reason == "steered" else donor.last
+        same_round = donor.is_fresh_copy and donor.replaced and "steered" not in (event.reason, donor.replaced.reason)
+        member.replaced, member.before_copy = event, member.weights
+        member.weights = donor.before_copy if same_round else donor.weights
 
     def _set_params(self, member: Member, params: ev.Params) -> None:
         member.params, member.config = params, len(self.configs)

@@ -50,7 +50,8 @@ def check(view: RunView, act: Steer) -> Preset | None:
 def check_budget(view: RunView, preset: Preset) -> None:
     """Refuse a new budget that ends before what is done."""
     clock, reached = Clock(preset, view.started.rows if view.started else None), view.history["at"].max(initial=0)
-    if preset.train.budget and clock.ticks(preset.train.budget) < reached:
+    budget = preset.train.budget
+    if budget and budget != view.preset.train.budget and clock.ticks(budget) < reached:
         raise InputError(f"train: the budget would end before {view.unit} {reached:,.0f}, which is done")
 
 

@@ -74,7 +74,8 @@ class Budget:
         alive = members.alive()
         now = min((member.at for member in alive), default=0)
         behind = [member for member in alive if member.at == now]
-        if len(behind) == len(alive) and any(self.is_done(member, together=True) for member in alive):
+        is_level = len(behind) == len(alive)
+        if now >= self.limit or (is_level and any(self.is_done(member, together=True) for member in alive)):
             return []
         return [self.work(member) for member in behind if member.id not in members.busy]
 

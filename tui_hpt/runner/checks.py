@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 
 from tui_hpt.engine.messages import Reads
 from tui_hpt.errors import InputError, Problem, suggest
@@ -24,6 +25,17 @@ class EarlyChecks:
         """Those of the first members, until one has a score."""
         self._met: set[int] | None = set()
         self._reads = Reads()
+        self._gone = [name for name in view.preset.files() if len(view.history) and not Path(name).exists()]
+        """Files that a resumed run has only its copy of, until it has shown that it can train without them."""
+
+    def before_journalling(self, error: str | None) -> None:
+        """Raise for an error that may only mean that the project has moved, which must fail no member for good."""
+        if error and self._gone:
+            raise InputError(
+                f"{self._gone[0]} is gone, and the run's own copy of the code fails here. Nothing is lost: resume from "
+                f"the folder that the project has moved to.\n{error}"
+            )
+        self._gone = []
 
     def missing_score(self, score: Score) -> str | None:
         """The error of a member that lacks the score that it is ranked by."""

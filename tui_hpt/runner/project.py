@@ -1,6 +1,8 @@
 """The user's files at a start or a resume: the run's copy of the code, changed data, and a project that has moved."""
 
+import contextlib
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +25,29 @@ class Project:
     has_moved: bool = False
 
 
+@contextlib.contextmanager
+def code_on_trial(run: Run, *, force: bool) -> Iterator[None]:
+    """If a start with `force` fails or is killed inside, the run gets its earlier copy of the code back."""
+    earlier = run.code.with_name("code.earlier")
+
+    def put_back() -> None:
+        if earlier.is_dir():
+            shutil.rmtree(run.code, ignore_errors=True)
+            earlier.rename(run.code)
+
+    put_back()
+    if force and run.code.is_dir():
+        run.code.rename(earlier)
+        shutil.copytree(earlier, run.code)
+    try:
+        yield
+    except BaseException:
+        put_back()
+        raise
+    if earlier.is_dir():
+        shutil.rmtree(earlier.rename(run.folder / "swap-code"))
+
+
 def open_project(run: Run, view: RunView, preset: Preset, *, force: bool) -> Project:
     """A resume goes on with the code as it was, and refuses other data. `force` takes both as they are now."""
     never_trained = not len(view.history) and view.ended is not None and view.ended.status == "failed"
@@ -42,7 +67,11 @@ def open_project(run: Run, view: RunView, preset: Preset, *, force: bool) -> Pro
         )
     named = project.preset.files()
     if named and (force or not has_copy):
-        codecopy.make(run.code, [*named, *files])
+        own_data = {path: path.read_bytes() for path in map(Path, named) if path.is_relative_to(run.code)}
+        codecopy.make(run.code, [name for name in (*named, *files) if Path(name) not in own_data])
+        for path, content in own_data.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
     for name in {*named, *files} - {*kept}:
         copy = codecopy.mirror(run.code, name)
         if found := fingerprint(copy if name.endswith(".py") and copy.is_file() else Path(name)):

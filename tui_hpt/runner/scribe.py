@@ -21,8 +21,8 @@ class Scribe:
         self.checks = EarlyChecks(record.view)
         self._secrets = environment_values(record.view.stored_preset)
         self._winner = UNTRAINED
-        self._barred = {one.id for one in self._view.members.values() if one.dropped and one.dropped.error}
-        """Members whose weights cannot be had, and so cannot win."""
+        self._barred = {one.id: one.row for one in self._view.members.values() if one.dropped and one.dropped.error}
+        """By member, the row up to which its weights cannot be had, and so cannot win."""
 
     def hide(self, text: str) -> str:
         """Values from the environment are stored nowhere."""
@@ -35,6 +35,7 @@ class Scribe:
                 score.error, score.train, score.valid = lack, {}, {}
                 self._log([score.member], lack)
         sound = [score for score in scores if not score.error]
+        self.checks.before_journalling(None if sound else self.hide(scores[0].error or ""))
         member_steps = self._view.member_steps + sum(one.step - members[one.member].weights.step for one in sound)
         event = ev.Scores(
             [score.member for score in scores],
@@ -57,7 +58,7 @@ class Scribe:
             if self._winner.row != view.best_row:
                 self._winner = view.members.result(view.best_row)
             results = [self._winner, *results]
-        winner = self._judge.winner(view, [one for one in results if one.member not in self._barred])
+        winner = self._judge.winner(view, [one for one in results if one.row > self._barred.get(one.member, -1)])
         if winner and winner.row != view.best_row:
             self._winner = winner
             valid = {
@@ -69,10 +70,11 @@ class Scribe:
     def write_loss(self, lost: Lost) -> None:
         """Idle members that hold the state fail now, and busy ones with their work. It cannot be the winner's."""
         members, error = self._view.members, self.hide(lost.error)
+        self.checks.before_journalling(error)
         holders = (one for one in members.alive() if one.weights.state == lost.state and one.id not in members.busy)
         self._record.append([ev.Drop(one.weights.step, one.id, "failed", error=error) for one in holders])
         if members.result(self._view.best_row).state == lost.state:
-            self._barred.add(lost.state[0])
+            self._barred[lost.state[0]] = members[lost.state[0]].row
             self.choose_winner(members.results(range(len(members.history))))
 
     def _probes(self, scored: Scored, scores: list[Score]) -> list[ev.Event]:

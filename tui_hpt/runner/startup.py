@@ -17,6 +17,7 @@ from tui_hpt.backend.states import States
 from tui_hpt.config.base import Refusal
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.preset import Preset
+from tui_hpt.config.secrets import from_environment
 from tui_hpt.engine.messages import Ready
 from tui_hpt.errors import InputError
 from tui_hpt.journal import events as ev
@@ -26,7 +27,7 @@ from tui_hpt.methods.base import Method, method_class
 from tui_hpt.methods.budget import Budget
 from tui_hpt.methods.ranking import Ranking
 from tui_hpt.runner.job import Job
-from tui_hpt.runner.project import open_project, require_force
+from tui_hpt.runner.project import code_on_trial, open_project, require_force
 from tui_hpt.runner.record import Record
 from tui_hpt.text import counted
 
@@ -46,45 +47,55 @@ class Start:
 @contextlib.contextmanager
 def started(job: Job, record: Record, report: Callable[[str], None]) -> Iterator[Start]:
     """The workers end with the block. `report` hears what is going on, and may raise to give up."""
+    with contextlib.ExitStack() as ending:
+        with code_on_trial(job.run, force=job.force):
+            start = _start(job, record, report, ending)
+        yield start
+
+
+def _start(job: Job, record: Record, report: Callable[[str], None], ending: contextlib.ExitStack) -> Start:
     run, view = job.run, record.view
+    if len(view.history):  # A variable that is not set must leave the run as it was.
+        from_environment(job.preset.stored() | {"description": ""})
     project = open_project(run, view, job.preset, force=job.force)
     job.preset = preset = project.preset
     old = format_one.newest(run)
     before = (view.started.machine if view.started else {}) or (old.machine if old else {})
-    with contextlib.closing(Crew(run, preset, None if project.has_moved else view.created.folder, report)) as crew:
-        workers = crew.start(before)
-        began, ready = time.monotonic(), workers[0]
-        notes = [*ready.notes, *_whereabouts(preset, workers), *project.notes]
-        if found := ready.data_fingerprint:
-            if len(view.history) and project.fingerprints.get(DATA, found) != found:
-                notes.append(require_force([DATA], force=job.force))
-            project.fingerprints[DATA] = found
-        method, founders = _method(preset, view, ready, old.horizon if old else None)
-        states, checkpoints, damage = _checkpoints(run, view, old)
-        compute = preset.compute
-        machine: dict[str, Any] = ready.machine | {
-            "asked": preset.device,
-            "workers": compute.workers,
-            "precision": compute.precision,
-        }
-        if preset.stored() != view.stored_preset:
-            record.append([ev.Amend(preset.stored())])
-        event = ev.Started(
-            job.claim.pulse.host,
-            machine["device"],
-            machine["threads"],
-            ready.metric,
-            method.ranking.maximize,
-            ready.rows,
-            project.fingerprints | crew.take_imported(),
-            dict(ready.baseline) if ready.baseline else None,
-            [*notes, *damage, *_differences(before, machine, view, method.budget)],
-            ready.valid_rows,
-            method.budget.horizon,
-            machine,
-        )
-        record.append([event, *_missing(founders, view)])
-        yield Start(method, Pool(run, view, crew, states, checkpoints, record.sync), crew, began)
+    folder = None if project.has_moved else view.created.folder
+    crew = ending.enter_context(contextlib.closing(Crew(run, preset, folder, report)))
+    workers = crew.start(before)
+    began, ready = time.monotonic(), workers[0]
+    notes = [*ready.notes, *_whereabouts(preset, workers), *project.notes]
+    if found := ready.data_fingerprint:
+        if len(view.history) and project.fingerprints.get(DATA, found) != found:
+            notes.append(require_force([DATA], force=job.force))
+        project.fingerprints[DATA] = found
+    method, founders = _method(preset, view, ready, old.horizon if old else None)
+    states, checkpoints, damage = _checkpoints(run, view, old)
+    compute = preset.compute
+    machine: dict[str, Any] = ready.machine | {
+        "asked": preset.device,
+        "workers": compute.workers,
+        "precision": compute.precision,
+    }
+    if preset.stored() != view.stored_preset:
+        record.append([ev.Amend(preset.stored())])
+    event = ev.Started(
+        job.claim.pulse.host,
+        machine["device"],
+        machine["threads"],
+        ready.metric,
+        method.ranking.maximize,
+        ready.rows,
+        project.fingerprints | crew.take_imported(),
+        dict(ready.baseline) if ready.baseline else None,
+        [*notes, *damage, *_differences(before, machine, view, method.budget)],
+        ready.valid_rows,
+        method.budget.horizon,
+        machine,
+    )
+    record.append([event, *_missing(founders, view)])
+    return Start(method, Pool(run, view, crew, states, checkpoints, record.sync), crew, began)
 
 
 def _method(preset: Preset, view: RunView, ready: Ready, old_horizon: int | None) -> tuple[Method, list[ev.Add]]:
