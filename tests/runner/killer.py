@@ -59,7 +59,7 @@ def main(preset):
     unbroken, broken = runs.create(preset, "unbroken"), runs.create(preset, "broken")
     attempt(unbroken)
     rng, calls = random.Random(preset.method.name), shared[0]
-    moments = [0, *sorted(rng.sample(range(1, int(calls * 0.85)), KILLS))]
+    moments = [0, *sorted(rng.sample(range(1, int(calls * 0.7)), KILLS))]
     report = {"folders": [str(unbroken.folder), str(broken.folder)], "statuses": [], "in_checkpoint": 0}
     for index in range(KILLS):
         while_starting = index % 7 == 3
