@@ -23,7 +23,8 @@ def scored(*steps):
     return members
 
 
-def test_a_worker_does_not_offer_a_state_that_it_is_still_training():
+def test_a_worker_does_not_offer_a_state_that_it_is_still_training(monkeypatch):
+    monkeypatch.setattr("tui_hpt.engine.worker.prepare_process", lambda *_: None)  # It would change this thread.
     preset = small("train")
     worker = Worker(
         m.Start(preset.stored(), str(Path.cwd()), m.Seat()), preset, lambda: Reading(preset).result(print), 0

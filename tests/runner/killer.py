@@ -55,12 +55,9 @@ def is_half_saved(run):
     return any(path.name not in named for path in run.checkpoints.glob("states/*"))
 
 
-def main(preset):
-    unbroken, broken = runs.create(preset, "unbroken"), runs.create(preset, "broken")
-    attempt(unbroken)
-    rng, calls = random.Random(preset.method.name), shared[0]
-    moments = [0, *sorted(rng.sample(range(1, int(calls * 0.7)), KILLS))]
-    report = {"folders": [str(unbroken.folder), str(broken.folder)], "statuses": [], "in_checkpoint": 0}
+def kill_often(broken, rng, calls):
+    moments = [0, *sorted(rng.sample(range(1, calls), KILLS))]
+    report = {"statuses": [], "in_checkpoint": 0}
     for index in range(KILLS):
         while_starting = index % 7 == 3
         moment = rng.randrange(1, 1500) if while_starting else moments[index + 1] - moments[index]
@@ -68,8 +65,21 @@ def main(preset):
         if attempt(broken, None if is_saving else moment, while_starting, "Checkpoints.write" if is_saving else None):
             report["statuses"].append(listed(broken)["status"])
             report["in_checkpoint"] += is_half_saved(broken)
+    return report
+
+
+def main(preset):
+    unbroken = runs.create(preset, "unbroken")
+    attempt(unbroken)
+    calls = shared[0]
+    # A run's calls include its polls, which vary with the load. One that ends before its last kill is tried again.
+    for share in (0.8, 0.5, 0.25):
+        broken = runs.create(preset, "broken")
+        report = kill_often(broken, random.Random(preset.method.name), int(calls * share))
+        if listed(broken)["status"] != "finished":
+            break
     attempt(broken)
-    print(json.dumps(report))
+    print(json.dumps(report | {"folders": [str(unbroken.folder), str(broken.folder)]}))
 
 
 main(build(json.loads(sys.argv[1]), "test", ["checkpoint.every=1e-6"]))
