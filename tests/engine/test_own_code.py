@@ -31,7 +31,9 @@ def test_every_method_works_on_a_users_code(method, make):
 
 @pytest.mark.parametrize("make", [model_table, trainer_table])
 def test_twenty_kills_change_nothing(make):
-    assert_survives_kills(make("pbt"))
+    table = make("pbt")
+    table["train"]["steps"] = 160  # A kill may come only after a whole round, so there are more rounds than kills.
+    assert_survives_kills(table)
 
 
 @pytest.mark.parametrize(("make", "where"), [(with_model, "build"), (with_trainer, "train")])
