@@ -14,6 +14,7 @@ from tui_hpt.journal import runs
 from tui_hpt.journal.events import Scores
 from tui_hpt.journal.members import Members
 from tui_hpt.methods.budget import Budget
+from tui_hpt.methods.judges import judge_for
 from tui_hpt.methods.pbt import Pbt
 from tui_hpt.methods.ranking import Ranking
 
@@ -63,7 +64,7 @@ def test_a_score_that_is_not_finite_is_replaced_at_once_and_is_never_a_donor_or_
     assert [(event.step, event.reason) for event in rescues] == [(step, "diverged") for step in range(1, 24)]
     assert {event.donor for event in rescues} == {1, 2}
     assert 3 not in {event.donor for event in made}
-    assert method.judge().winner(None, [member.last for member in method.members.values()]).member == 2
+    assert judge_for(method).winner(None, [member.last for member in method.members.values()]).member == 2
 
 
 @pytest.mark.parametrize(("population", "fraction", "count"), [(2, 0.2, 1), (3, 0.01, 1), (10, 0.2, 2), (5, 0.5, 2)])

@@ -53,6 +53,22 @@ def has_diverged(smoothed: float, best: float, first: float) -> bool:
     return smoothed > best + max(3 * abs(best), (first - best) / 2)
 
 
+class Sweep:
+    """Follows one sweep's losses as they come."""
+
+    def __init__(self, decay: float) -> None:
+        self._decay, self._count = decay, 0
+        self._first = self._lowest = self._smoothed = 0.0
+
+    def diverges_with(self, loss: float) -> bool:
+        if not self._count:
+            self._first = self._lowest = self._smoothed = loss
+        self._count += 1
+        self._smoothed = smooth_next(self._smoothed, loss, self._count, self._decay)
+        self._lowest = min(self._lowest, self._smoothed)
+        return has_diverged(self._smoothed, self._lowest, self._first)
+
+
 def read(rates: Values, losses: Values, decay: float, rule: str | None = "sgd") -> Reading:
     """`losses` is (sweep, step), with NaN from where a sweep ended. `rule` is as for `divisor`."""
     smoothed = np.array([smooth(sweep, decay) for sweep in losses])

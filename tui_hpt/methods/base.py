@@ -6,13 +6,15 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from random import Random
+from typing import Any
 
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.members import Members, Result
 from tui_hpt.methods.budget import Budget
-from tui_hpt.methods.ranking import Judge, Ranking
+from tui_hpt.methods.decisions import drop_broken
+from tui_hpt.methods.ranking import Ranking
 from tui_hpt.work import Work
 
 
@@ -22,6 +24,8 @@ class Method(ABC):
     def __init__(self, preset: Preset, budget: Budget, ranking: Ranking, tried: Sequence[Params] = ()) -> None:
         """`tried` are the configurations of inherited trials, which are not drawn again while others are left."""
         self.preset, self.budget, self.ranking, self.tried = preset, budget, ranking, tried
+        self.config: Any = preset.method
+        """The `[method]` table. Each method declares its type."""
 
     @abstractmethod
     def founders(self) -> list[ev.Add]:
@@ -34,16 +38,13 @@ class Method(ABC):
         An empty list waits for results. If no member is busy either, the run is over.
         """
 
-    @abstractmethod
     def on_results(self, members: Members, results: list[Result]) -> list[ev.Decision]:
         """Hear new results, and return what follows from the table as it stands.
 
         Once those decisions are in the table it is called again, with no results, until it returns none.
+        By default it drops the members that have diverged or failed.
         """
-
-    def judge(self) -> Judge:
-        """What chooses the run's winner."""
-        return Judge(self.ranking)
+        return drop_broken(members, results)
 
     def remaining(self, members: Members) -> int:
         """The member-steps still to come, unless the run stops early."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tui_hpt.config.clock import Clock
+from tui_hpt.config.methods.halving import Bracket
 from tui_hpt.config.preset import Preset
 from tui_hpt.journal.members import Member, Members, Result
 from tui_hpt.methods.ranking import Ranking
@@ -58,6 +59,16 @@ class Budget:
 
     def steps_left(self, member: Member) -> int:
         return 0 if self.is_done(member) else self.clock.steps(self.limit - member.at, member.params)
+
+    def steps_through(self, rivals: list[Member], rungs: Bracket) -> int:
+        """About the member-steps that these members will take, as each rung lets only some of them through."""
+        total, count, start = 0.0, len(rivals), 0
+        for end, kept in [*rungs, (self.limit, 0)]:
+            end = min(end, self.limit)
+            steps = [self.clock.steps(max(0, end - max(start, one.at)), one.params) for one in rivals]
+            total += count * sum(steps) / len(steps)
+            count, start = min(count, kept), end
+        return round(total)
 
     def work(self, member: Member, limit: int | None = None) -> Work:
         """Train to the next evaluation. Those stay on one grid, even after a limit that was off it."""

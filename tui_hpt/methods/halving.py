@@ -7,10 +7,8 @@ from typing import NamedTuple
 from tui_hpt.config.methods.halving import Bracket, HalvingConfig
 from tui_hpt.journal.events import Decision, Rung
 from tui_hpt.journal.members import Member, Members, Result
-from tui_hpt.journal.view import RunView
 from tui_hpt.methods.decisions import drop, drop_broken
 from tui_hpt.methods.random_search import RandomSearch
-from tui_hpt.methods.ranking import Judge, Ranking
 from tui_hpt.work import Work
 
 
@@ -27,10 +25,11 @@ class _Stage(NamedTuple):
 class Halving(RandomSearch):
     """Members are grouped by bracket, of which plain halving has one. Its last survivors train to the budget."""
 
+    config: HalvingConfig
+
     @cached_property
     def brackets(self) -> list[Bracket]:
-        assert isinstance(self.preset.method, HalvingConfig)
-        return [self.preset.method.bracket(self.preset, self.budget.clock.ticks)]
+        return [self.config.bracket(self.preset, self.budget.clock.ticks)]
 
     def suggest(self, members: Members, free: int) -> list[Work]:
         """A later bracket begins only where workers would otherwise stand idle."""
@@ -50,19 +49,8 @@ class Halving(RandomSearch):
                 return self._cut(members, stage)
         return []
 
-    def judge(self) -> Judge:
-        return _LatestRung(self.ranking, [bracket[-1][0] for bracket in self.brackets])
-
     def remaining(self, members: Members) -> int:
-        total = 0.0
-        for stage in self._stages(members):
-            count, start = len(stage.alive), 0
-            for end, kept in [*stage.rungs, (self.budget.limit, 0)]:
-                end = min(end, self.budget.limit)
-                steps = [self.budget.clock.steps(max(0, end - max(start, one.at)), one.params) for one in stage.alive]
-                total += count * sum(steps) / len(steps)
-                count, start = min(count, kept), end
-        return round(total)
+        return sum(self.budget.steps_through(stage.alive, stage.rungs) for stage in self._stages(members))
 
     def _stages(self, members: Members) -> Iterator[_Stage]:
         """Of the brackets that have members left."""
@@ -86,16 +74,6 @@ class Halving(RandomSearch):
         rung = Rung(step, end, stage.group, [member.id for member in ranked], [*scores], len(survivors))
         line = self.ranking.merit(survivors[-1].last)
         return [rung, *(drop(member, "cut", line - self.ranking.merit(member.last)) for member in losers)]
-
-
-class _LatestRung(Judge):
-    def __init__(self, ranking: Ranking, last_rungs: list[int]) -> None:
-        super().__init__(ranking)
-        self._last_rungs = last_rungs
-
-    def standing(self, view: RunView, result: Result) -> tuple[float, ...]:
-        """The latest rung first: an early loser's score never beats a finalist's."""
-        return min(result.at, self._last_rungs[view.members[result.member].group]), *self.ranking.key(result)
 
 
 METHOD = Halving

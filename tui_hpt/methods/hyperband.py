@@ -11,10 +11,7 @@ from tui_hpt.methods.samplers import RandomSampler
 
 
 class Hyperband(Halving):
-    @property
-    def config(self) -> HyperbandConfig:
-        assert isinstance(self.preset.method, HyperbandConfig)
-        return self.preset.method
+    config: HyperbandConfig  # type: ignore[assignment]
 
     @cached_property
     def sizes(self) -> list[tuple[int, int]]:

@@ -1,36 +1,28 @@
 """The learning-rate range test (Smith, 2017): raise the rate after each minibatch, until the loss diverges."""
 
 import math
-from dataclasses import dataclass
+from collections import defaultdict
 from typing import Any
 
-from tui_hpt.analysis.range_test import has_diverged, smooth_next
+from tui_hpt.analysis.range_test import Sweep
 from tui_hpt.config.methods.lr_find import LrFindConfig
 from tui_hpt.journal.events import Add, Decision, Retune
 from tui_hpt.journal.members import Member, Members, Result
 from tui_hpt.methods.base import Method
 from tui_hpt.methods.decisions import drop, drop_broken
-from tui_hpt.methods.ranking import Judge, NoJudge
 from tui_hpt.work import Work
-
-
-@dataclass(slots=True)
-class _Losses:
-    first: float
-    lowest: float
-    smoothed: float
 
 
 class LrFind(Method):
     """A member is a sweep, and its score is its last training loss."""
 
+    config: LrFindConfig
+
     def __init__(self, *setting: Any) -> None:
         super().__init__(*setting)
-        assert isinstance(self.preset.method, LrFindConfig)
-        self.config = self.preset.method
         self._growth = self.config.growth(self.budget.horizon)
         self._steps = self.config.steps_to_end(self._growth)
-        self._losses: dict[int, _Losses] = {}
+        self._sweeps: dict[int, Sweep] = defaultdict(lambda: Sweep(self.config.smoothing))
 
     def founders(self) -> list[Add]:
         params = self.preset.space.complete({}) | {"lr": self.config.lr_start}
@@ -40,7 +32,11 @@ class LrFind(Method):
         return [member.work(member.last.step + 1) for member in self._going_on(members)]
 
     def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
-        if decisions := self._drops(members, results):
+        decisions = drop_broken(members, results)
+        for result in (result for result in results if not math.isnan(result.score)):
+            if self._sweeps[result.member].diverges_with(result.score) and not members[result.member].dropped:
+                decisions.append(drop(members[result.member], "diverged"))
+        if decisions:
             return decisions
         at_step: dict[int, list[Member]] = {}
         for member in self._going_on(members):
@@ -51,35 +47,17 @@ class LrFind(Method):
                 decisions.append(Retune(step, behind, {"lr": rate}, "sweep"))
         return decisions
 
-    def judge(self) -> Judge:
-        return NoJudge(self.ranking)
-
     def remaining(self, members: Members) -> int:
         return sum(min(self.budget.limit, self._steps) - member.at for member in members.alive())
 
     def outcome(self, members: Members) -> str:
-        if not self._losses:
+        if not self._sweeps:
             return "diverged"
         return "budget" if members.alive() else "swept"
 
     def _going_on(self, members: Members) -> list[Member]:
         end = min(self.budget.limit, self._steps)
         return [one for one in members.values() if one.last.at < end and not (one.dropped or one.id in members.busy)]
-
-    def _drops(self, members: Members, results: list[Result]) -> list[Decision]:
-        decisions = drop_broken(members, results)
-        for result in results:
-            if math.isnan(loss := result.score):
-                continue
-            losses = self._losses.get(result.member) or self._losses.setdefault(
-                result.member, _Losses(loss, loss, loss)
-            )
-            losses.smoothed = smooth_next(losses.smoothed, loss, result.at, self.config.smoothing)
-            member = members[result.member]
-            if has_diverged(losses.smoothed, losses.lowest, losses.first) and not member.dropped:
-                decisions.append(drop(member, "diverged"))
-            losses.lowest = min(losses.lowest, losses.smoothed)
-        return decisions
 
 
 METHOD = LrFind

@@ -26,10 +26,10 @@ class _Match(NamedTuple):
 class Pbt(RandomSearch):
     """A member that diverges or fails is not dropped, but replaced at the end of the round."""
 
+    config: PbtConfig
+
     def __init__(self, *setting: Any) -> None:
         super().__init__(*setting)
-        assert isinstance(self.preset.method, PbtConfig)
-        self.config = self.preset.method
         self._rule, self._window = self.config.rule(math.ceil(self.budget.horizon / self.budget.interval))
         # A copy keeps its own window of scores, which measured better than taking the donor's.
         self._windows: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=self._window))

@@ -1,10 +1,9 @@
-"""Which of two results is better, and which is a run's winner."""
+"""Which of two results is better."""
 
 import math
 from collections.abc import Iterable
 
 from tui_hpt.journal.members import Member, Result
-from tui_hpt.journal.view import RunView
 
 
 class Ranking:
@@ -23,24 +22,3 @@ class Ranking:
 
     def best_first(self, members: Iterable[Member]) -> list[Member]:
         return sorted(members, key=lambda member: (self.key(member.weights), -member.id), reverse=True)
-
-
-class Judge:
-    """The winner is the best result ever scored."""
-
-    def __init__(self, ranking: Ranking) -> None:
-        self.ranking = ranking
-
-    def standing(self, view: RunView, result: Result) -> tuple[float, ...]:
-        """What the winner is chosen by, higher being better."""
-        return self.ranking.key(result)
-
-    def winner(self, view: RunView, results: list[Result]) -> Result | None:
-        """The best of these results, among which is the winner so far. The earlier of equals wins."""
-        sound = [result for result in results if not math.isnan(result.score)]
-        return max(sound, key=lambda result: (self.standing(view, result), -result.at, -result.member), default=None)
-
-
-class NoJudge(Judge):
-    def winner(self, view: RunView, results: list[Result]) -> None:
-        return None

@@ -12,11 +12,12 @@ from tui_hpt.work import Work
 
 
 class Single(Method):
+    config: TrainConfig
+
     @cached_property
     def changes(self) -> list[tuple[int, Params]]:
-        config = self.preset.method
-        assert isinstance(config, TrainConfig)
-        return [(self.budget.clock.ticks(one.at), self.preset.space.all_typed(one.params)) for one in config.changes]
+        ticks, space = self.budget.clock.ticks, self.preset.space
+        return [(ticks(change.at), space.all_typed(change.params)) for change in self.config.changes]
 
     def founders(self) -> list[Add]:
         return [self.add(0, self.preset.space.complete({}))]

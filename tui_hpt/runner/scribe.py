@@ -8,6 +8,7 @@ from tui_hpt.config.secrets import environment_values, hidden
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.members import UNTRAINED, Result
 from tui_hpt.methods.base import Method
+from tui_hpt.methods.judges import judge_for
 from tui_hpt.runner.checks import EarlyChecks
 from tui_hpt.runner.record import Record
 from tui_hpt.work import Score
@@ -17,7 +18,7 @@ class Scribe:
     def __init__(self, record: Record, method: Method, log: Callable[[list[int], str], None]) -> None:
         """`log` adds text to some members' logs."""
         self._record, self._view, self._log = record, record.view, log
-        self._judge, self._clock = method.judge(), method.budget.clock
+        self._judge, self._clock = judge_for(method), method.budget.clock
         self.checks = EarlyChecks(record.view)
         self._secrets = environment_values(record.view.stored_preset)
         self._winner = UNTRAINED

@@ -74,7 +74,7 @@ class MethodConfig(Section):
         return ()
 
 
-class Search(MethodConfig):
+class PopulationConfig(MethodConfig):
     steering: ClassVar[tuple[str, ...]] = ("budget", "retune", "drop")
     population: int = Field(16, gt=0, le=MAX_MEMBERS)
     """How many members there are."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from tui_hpt.config.base import Length, Refusal
-from tui_hpt.config.methods.base import PATIENCE, Search, Ticks, refuse_patience
+from tui_hpt.config.methods.base import PATIENCE, PopulationConfig, Ticks, refuse_patience
 
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
@@ -17,7 +17,7 @@ Bracket = list[tuple[int, int]]
 """Where each rung ends, and how many members it lets through."""
 
 
-class HalvingConfig(Search):
+class HalvingConfig(PopulationConfig):
     """Successive halving: train all, stop the worse part, go on with the rest."""
 
     module = "halving"

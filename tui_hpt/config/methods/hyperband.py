@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from tui_hpt.config.base import MAX_MEMBERS, Length, Refusal, span
-from tui_hpt.config.methods.base import PATIENCE, MethodConfig, Search, Ticks, refuse_patience
+from tui_hpt.config.methods.base import PATIENCE, MethodConfig, PopulationConfig, Ticks, refuse_patience
 from tui_hpt.config.space import Space
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ class HyperbandConfig(MethodConfig):
     """Hyperband: brackets of halving, from many short trials to a few long ones."""
 
     module = "hyperband"
-    steering = Search.steering
+    steering = PopulationConfig.steering
     name: Literal["hyperband"] = "hyperband"
     eta: int = Field(3, ge=2, le=1000)
     """One member in `eta` survives each rung."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from tui_hpt.config.base import DEFAULT_STEPS, Refusal
-from tui_hpt.config.methods.base import Search, Ticks
+from tui_hpt.config.methods.base import PopulationConfig, Ticks
 from tui_hpt.config.nesting import leaves
 from tui_hpt.errors import suggest
 
@@ -26,12 +26,12 @@ def _dotted(table: Any) -> Any:
     return {".".join(place): value for place, value in leaves(table)} if isinstance(table, dict) else table
 
 
-class PbtConfig(Search):
+class PbtConfig(PopulationConfig):
     """Population based training: weak members are replaced by perturbed copies of strong ones."""
 
     module = "pbt"
     retunes = True
-    steering = (*Search.steering, "replace", "protect", "unprotect")
+    steering = (*PopulationConfig.steering, "replace", "protect", "unprotect")
     name: Literal["pbt"] = "pbt"
     exploit: Literal["welch", "truncation", "tournament"] = "welch"
     """Who is replaced, and by whom."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Literal
 
-from tui_hpt.config.methods.base import Search
+from tui_hpt.config.methods.base import PopulationConfig
 
 
-class RandomConfig(Search):
+class RandomConfig(PopulationConfig):
     """Random search: PBT's population with no replacement."""
 
     module = "random_search"
-    steering = (*Search.steering, "replace")
+    steering = (*PopulationConfig.steering, "replace")
     name: Literal["random"] = "random"
