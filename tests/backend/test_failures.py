@@ -126,11 +126,22 @@ def test_if_the_first_members_fail_alike_the_run_ends_and_shows_why():
     assert len(history(runs.find("latest"))) == 5
 
 
-def test_a_disk_that_stays_full_ends_the_run_and_fails_no_member(monkeypatch):
+def test_the_run_s_disk_staying_full_ends_the_run_and_fails_no_member(monkeypatch):
     monkeypatch.setattr(blame, "_DISK_WAITS", (0.01, 0.01))
+    monkeypatch.setattr(blame, "_ROOM", 10**18)
     with pytest.raises(Problem, match="Make room"):
         finish(troubled("data.trouble=full-disk"))
     assert not runs.find("latest").read().view.errors
+
+
+def test_a_member_that_alone_fills_another_disk_fails(monkeypatch):
+    monkeypatch.setattr(blame, "_DISK_WAITS", (0.01, 0.01))
+    monkeypatch.setattr(blame, "_ROOM", 0)
+    run = finish(troubled("data.trouble=full-disk"))
+    [(error, members)] = run.read().view.errors.items()
+    assert members == [2] and "No space left" in error
+    with pytest.raises(Problem, match="A disk that your code writes to stays full"):
+        finish(troubled("data.trouble=full-disk", "data.unlucky=[0, 1, 2, 3]"))
 
 
 def test_a_disk_that_is_full_for_a_moment_does_not_end_the_run(monkeypatch):

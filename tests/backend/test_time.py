@@ -13,10 +13,12 @@ from console_support import console
 from support import PROGRAM, cli, exported, finish, history, preset_file, sets, small, summary, until
 from troubled_support import PBT, processes, troubled, troubled_file
 
-from tui_hpt.backend import watch
+from tui_hpt.backend import crew, watch
+from tui_hpt.errors import Problem
 from tui_hpt.journal import commands, runs
 from tui_hpt.journal.claim import is_live, read_pulse
 from tui_hpt.journal.events import Steer
+from tui_hpt.runner import execute
 from tui_hpt.runner.host import Host
 from tui_hpt.views.summary import listed
 
@@ -59,6 +61,19 @@ def test_max_time_ends_a_hung_run_with_a_result():
     result = summary(finish(troubled("data.trouble=hang", "train.max_time=0.5")))
     assert (result["status"], result["best"]["member"], result["best"]["step"]) == ("finished", 0, 8)
     assert result["best"]["test"]
+
+
+def test_max_time_ends_a_run_whose_import_hangs_and_says_where(monkeypatch):
+    monkeypatch.setattr(crew, "SHORTEST_WAIT", 0.5)
+    monkeypatch.setattr(execute, "LONG_START", 0.1)
+    finish(troubled())  # The launcher has imported torch by now.
+    preset = troubled("train.max_time=0.5")
+    Path("troubled.py").write_text("import time\ntime.sleep(1000)\n")
+    job = Host().start(preset, "test")
+    job.started.result(60)
+    with pytest.raises(Problem, match=r'(?s)troubled.py", line 2.*over train.max_time'):
+        job.ended.result(60)
+    assert listed(job.run)["status"] == "failed"
 
 
 def test_with_a_time_limit_members_finish_one_after_another():

@@ -1,6 +1,7 @@
 """A run's workers as the runner sees them: starting them, hearing them, and starting them again."""
 
 import contextlib
+import math
 import os
 import shutil
 import time
@@ -18,11 +19,13 @@ from tui_hpt.engine import messages as m
 from tui_hpt.errors import Failure, Problem
 from tui_hpt.journal.member_logs import LogWriter
 from tui_hpt.journal.runs import Run
-from tui_hpt.text import counted
+from tui_hpt.text import counted, duration
 from tui_hpt.work import StateId, Work
 
 _PACKED_DATA = "swap-data/splits.pickle"
 _CLOSING_SECONDS = 10
+SHORTEST_WAIT = 60.0
+"""Seconds that a start may take, however short the time limit."""
 _MOST_FAILED_STARTS = {"signal": 10, "disk": 3}
 """In a row, by cause. For any other it is one."""
 
@@ -96,10 +99,15 @@ class Crew:
         self._connect: Callable[[], Link] = self._local_link
         self._packed_data: str | None = None
         self._doing = ""
+        self._longest_start = math.inf
         self._ending = contextlib.ExitStack()
 
-    def start(self, before: Mapping[str, Any]) -> list[m.Ready]:
-        """Returns once all are ready. `before` is the machine that a resumed run had."""
+    def start(self, before: Mapping[str, Any], time_limit: float | None) -> list[m.Ready]:
+        """Returns once all are ready. `before` is the machine that a resumed run had.
+
+        A start that takes longer than the run's whole `time_limit` is taken to hang.
+        """
+        self._longest_start = max(time_limit, SHORTEST_WAIT) if time_limit else math.inf
         self._remove_scratch()
         self._report("loading torch")
         if self._preset.compute.address:
@@ -117,6 +125,19 @@ class Crew:
     def restart(self, worker: Worker) -> None:
         worker.link = self._connect()
         worker.send(self._start_command(worker))
+
+    def give_up_start(self, worker: Worker, limit: str) -> None:
+        """End the run with the place where a worker's start is stuck. `limit` is the setting that has run out."""
+        assert worker.link
+        worker.link.ask_where()
+        for _ in range(3):
+            time.sleep(0.1)
+            list(self.listen(0))
+        waited = duration(time.monotonic() - worker.since)
+        raise Problem(
+            f"{links.stack_in(worker.tail)}Loading the code and the data had not ended after {waited}, which is over "
+            f"{limit}. If it is only slow, go on with: hpt-tui resume {self._run.reference} --set {limit}=TIME"
+        )
 
     def listen(self, timeout: float) -> Iterator[tuple[Worker, m.Reply | Failure]]:
         """Each reply or failure that comes within the time. The worker's `command` is still the one that it answers."""
@@ -228,6 +249,8 @@ class Crew:
                 if not worker.link:
                     worker.link = self._connect()
                     worker.send(command(worker))
+                elif time.monotonic() - worker.since > self._longest_start:
+                    self.give_up_start(worker, "train.max_time")
             for worker, answer in self.listen(0.2):
                 if isinstance(answer, m.Reply):
                     return answer

@@ -35,7 +35,7 @@ class Pool:
         """`sync` forces the journal onto the disk."""
         self._run, self._view, self._crew, self._states = run, view, crew, states
         self._outcomes: list[Outcome] = []
-        self._blame, self._watch, self._queues = Blame(), Watch(), Queues(crew.workers, states)
+        self._blame, self._watch, self._queues = Blame(run.folder), Watch(), Queues(crew.workers, states)
         self._keeper = Keeper(run, view, states, checkpoints, sync, crashes=not crew.in_process)
         self._keeper.exported = self._keeper.best if weights.are_saved(run, view) else None
         self._dispatcher = Dispatcher(view, states, self._queues, self._keeper, self._blame, self._outcomes)
@@ -295,6 +295,8 @@ class Pool:
         timeout = self._view.preset.train.timeout
         for worker in self._crew.workers:
             overdue = timeout and self._watch.is_overdue(worker, timeout)
+            if overdue and isinstance(worker.command, m.Start):
+                self._crew.give_up_start(worker, "train.timeout")
             if worker.link and (overdue or self._watch.silence(worker)):
                 if self._asked_where.get(worker, 0) < worker.since:
                     worker.link.ask_where()

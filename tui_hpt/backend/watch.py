@@ -41,8 +41,10 @@ class Watch:
 
     def is_overdue(self, worker: Worker, timeout: float) -> bool:
         """Whether it has gone for this long without a score."""
-        if worker.is_idle or isinstance(worker.command, m.Start):
+        if worker.is_idle:
             return False
+        if isinstance(worker.command, m.Start):
+            return time.monotonic() - worker.since > timeout + SAVING + 3 * worker.start_seconds
         earlier = worker.batch.seconds if worker.batch and isinstance(worker.command, m.Continue) else 0
         return earlier + time.monotonic() - worker.since > timeout
 

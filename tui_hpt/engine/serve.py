@@ -75,6 +75,8 @@ class _Server:
                 return m.Reply(worker.pack(self._reader(command.start)(), Path(command.start.folder, command.file)))
             case m.Start():
                 preset = build(command.preset, "the run's preset")
+                if preset.has_own_code:
+                    self._connection.send(m.Doing("loading your code"))
                 self._worker = worker.Worker(command, preset, self._reader(command), SLICE)
                 return m.Reply(self._worker.ready)
         assert self._worker

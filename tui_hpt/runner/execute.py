@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import time
 import traceback
 from concurrent.futures import InvalidStateError
 
@@ -12,6 +13,9 @@ from tui_hpt.journal.events import Amend, Ended
 from tui_hpt.runner.job import HAND_OVER, Halted, Job
 from tui_hpt.runner.record import Record
 from tui_hpt.views.summary import ending
+
+LONG_START = 60.0
+"""Seconds after which whoever detached a run waits no longer to hear that it has started well."""
 
 
 def execute(job: Job) -> None:
@@ -41,10 +45,14 @@ def execute(job: Job) -> None:
 def _run(job: Job, record: Record) -> None:
     from tui_hpt.backend.links import launcher
 
+    began = time.monotonic()
+
     def report(doing: str) -> None:
         job.claim.pulse.doing = doing
         job.claim.publish()
         job.take_commands()
+        if time.monotonic() - began > LONG_START and not job.started.done():
+            job.announce()
         if job.halt:
             raise Halted
 
@@ -74,7 +82,8 @@ def _record_failure(job: Job, record: Record | None, problem: Problem) -> None:
     if not record or isinstance(problem, LostClaim):
         return
     view = record.view
-    if isinstance(problem, InputError) and not record.resumed and not len(view.history):
+    is_detached = job.started.done() and not view.started  # Nobody waits to hear of the error, so it is kept.
+    if isinstance(problem, InputError) and not record.resumed and not len(view.history) and not is_detached:
         job.run.delete()  # Bad input never became a run.
     elif record.touched or not record.resumed:  # A resume that could not begin leaves the run as it was.
         record.end(Ended("failed", str(problem), view.seconds, view.member_steps))

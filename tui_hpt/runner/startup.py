@@ -63,7 +63,9 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
     before = (view.started.machine if view.started else {}) or (old.machine if old else {})
     folder = None if project.has_moved else view.created.folder
     crew = ending.enter_context(contextlib.closing(Crew(run, preset, folder, report)))
-    workers = crew.start(before)
+    time_limit = preset.train.max_time
+    # A limit that has run out only asks for the run's conclusion, which needs the data however long that takes.
+    workers = crew.start(before, time_limit if time_limit and time_limit > view.seconds else None)
     began, ready = time.monotonic(), workers[0]
     notes = [*ready.notes, *_whereabouts(preset, workers), *project.notes]
     if found := ready.data_fingerprint:
