@@ -31,6 +31,7 @@ NET = {"hidden": [8], "batch_size": 32, "dropout": 0.1}
 SEARCH = NET | {"lr": "loguniform(1e-4, 0.3)"}
 METHOD_TABLES = {
     "pbt": {"params": SEARCH, "method": {"population": 4, "window": 2, "confidence": 0.6}},
+    "search": {"params": SEARCH, "method": {"trials": 8}},
     "random": {"params": SEARCH, "method": {"population": 3}},
     "train": {
         "params": NET | {"schedule": "warmup-cosine"},

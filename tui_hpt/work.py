@@ -28,3 +28,5 @@ class Score(Struct, gc=False):
     valid: dict[str, float] = {}
     error: str | None = None
     """Why the member has failed, in place of any scores."""
+    ended: bool = False
+    """The member says that its training is complete."""

@@ -88,7 +88,7 @@ def _refusal(changed: list[str]) -> str:
 def _changed_keys(view: RunView, child: Preset) -> list[str]:
     """The keys whose change gives a score another meaning. A key that nobody has thought about is one of them."""
     parent, first, harmless = view.preset, view.first_preset, set(_HARMLESS)
-    if child.train.metric == view.metric and child.maximizes(view.metric) == view.maximize:
+    if child.train.metrics[:1] == [view.metric] and child.maximizes(view.metric) == view.maximize:
         harmless |= {"train.metric", "train.direction"}
     keeps_interval = eval_every(first, view) == eval_every(child, view)
     takes_last_score = isinstance(parent.method, CompareConfig) and not parent.train.patience

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from tui_hpt.engine.messages import Reads
+from tui_hpt.journal.events import Stacks
 from tui_hpt.work import Score, StateId, Work
 
 
@@ -34,7 +35,7 @@ class Lost:
     error: str
 
 
-Outcome = Scored | Read | Lost | str
+Outcome = Scored | Read | Lost | Stacks | str
 """Text is a note for the user."""
 
 

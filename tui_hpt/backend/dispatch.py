@@ -7,6 +7,7 @@ from tui_hpt.backend.keeper import Keeper
 from tui_hpt.backend.queues import Queues
 from tui_hpt.backend.states import States
 from tui_hpt.engine import messages as m
+from tui_hpt.journal.events import Stacks
 from tui_hpt.journal.view import RunView
 from tui_hpt.work import Score, StateId, Work
 
@@ -54,6 +55,8 @@ class Dispatcher:
 
     def planned(self, worker: Worker, planned: m.Planned, *, together: bool) -> None:
         """Blocks train `together` as one batch where none of them can crash or hang."""
+        if planned.stack > self._view.members.stack == 1:
+            self._outcomes.append(Stacks(planned.stack))
         members = [member for block in planned.blocks for member in block]
         worker.plan.extend([members] if together else planned.blocks)
         is_whole = len(worker.plan) == 1 and worker.queue.keys() == set(members)

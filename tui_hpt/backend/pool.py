@@ -49,6 +49,7 @@ class Pool:
         self._tested: tuple[object, dict[str, float] | None] = None, None
 
     def free(self) -> int:
+        self._queues.balance(self._watch.longest_call or 0)
         return sum(not worker.queue and not worker.batch for worker in self._crew.workers)
 
     def submit(self, work: list[Work]) -> None:

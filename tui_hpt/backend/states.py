@@ -43,7 +43,7 @@ class States:
     def current(self, but: Iterable[int] = ()) -> set[StateId]:
         """The states that members in training hold, but for some members."""
         skipped = set(but)
-        held = {one.weights.state for one in self._members.values() if not one.dropped and one.id not in skipped}
+        held = {one.weights.state for one in self._members.alive() if one.id not in skipped}
         return {*filter(None, held)}
 
     def recipe(self, states: Iterable[StateId], at_hand: Callable[[StateId], bool]) -> dict[int, list[Work]]:

@@ -6,7 +6,7 @@ from tui_hpt.config.loading import build, differences
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
 
-BUDGET = ("train.steps", "train.epochs", "train.patience", "train.max_time")
+BUDGET = ("train.steps", "train.epochs", "train.patience", "train.max_time", "method.trials", "method.member_steps")
 ON_RESUME = (*BUDGET, "train.timeout", "device", "compute.", "checkpoint.")
 
 

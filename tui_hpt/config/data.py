@@ -17,6 +17,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".data", ".parquet", ".pq", ".
 CLASSIFICATION_METRICS = ("accuracy", "error", "balanced_accuracy", "loss")
 REGRESSION_METRICS = ("rmse", "mae", "r2", "loss")
 BUILT_IN_METRICS = tuple(dict.fromkeys(CLASSIFICATION_METRICS + REGRESSION_METRICS))
+SIZE_METRIC = "parameters"
+"""The number of a model's weights. It is among the scores where a preset names it."""
 MAXIMIZED = ("accuracy", "balanced_accuracy", "r2")
 LOSS_NAMES = ("loss", "val_loss", "valid_loss")
 """What a validation loss may be called. It decides between members whose metric ties."""

@@ -43,3 +43,8 @@ def mapped(value: Any, change: Callable[[str, Any], Any], name: str = "") -> Any
     if isinstance(value, list):
         return [mapped(item, change, name) for item in value]
     return change(name, value)
+
+
+def dotted(table: Any) -> Any:
+    """A table with the values of the tables inside it under dotted names. Anything else stays as it is."""
+    return {".".join(place): value for place, value in leaves(table)} if isinstance(table, dict) else table

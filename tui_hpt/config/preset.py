@@ -1,9 +1,10 @@
 """A whole preset, and the rules that span its tables."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     SerializeAsAny,
     ValidationInfo,
@@ -12,12 +13,14 @@ from pydantic import (
     model_validator,
 )
 
+from tui_hpt.config.activity import Activity, misspelt
 from tui_hpt.config.base import Refusal, Section, span
-from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, Code, Data, TrainerData
+from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, SIZE_METRIC, Code, Data, TrainerData
+from tui_hpt.config.goals import Objective
 from tui_hpt.config.hyperparameters import TUNABLE, Kind, Params
 from tui_hpt.config.methods import AnyMethod
 from tui_hpt.config.methods.single import TrainConfig
-from tui_hpt.config.nesting import Place, mapped, nested
+from tui_hpt.config.nesting import Place, dotted, mapped, nested
 from tui_hpt.config.priors import unescaped
 from tui_hpt.config.secrets import from_environment
 from tui_hpt.config.sections import Checkpoint, Compute, Device, Train
@@ -37,6 +40,7 @@ class Preset(Section):
     code: Code = Field(default_factory=Code)
     data: SerializeAsAny[Data] = Field(default_factory=Data)
     params: Params = Field({}, max_length=MAX_PARAMS)
+    when: Annotated[dict[str, str], BeforeValidator(dotted)] = Field({}, max_length=MAX_PARAMS)
     train: Train = Field(default_factory=Train)
     method: AnyMethod = Field(default_factory=TrainConfig, discriminator="name")
     checkpoint: Checkpoint = Field(default_factory=Checkpoint)
@@ -48,7 +52,19 @@ class Preset(Section):
 
     @cached_property
     def space(self) -> Space:
-        return Space(self.params, self.kind, mutable=self.code.mutable)
+        return self.space_of(self.params)
+
+    def space_of(self, table: Params, where: str = "params") -> Space:
+        """The space that another table of hyperparameters makes with this preset's code and conditions."""
+        return Space(table, self.kind, where, self.code.mutable, self.activity)
+
+    @cached_property
+    def activity(self) -> Activity:
+        if not self.when:
+            return Activity()
+        unconditional = Preset.model_construct(params=self.params, code=self.code, method=self.method)
+        names = (name for space in self.method.spaces(unconditional) for name in space.names)
+        return Activity(self.when, dict.fromkeys(names))
 
     @cached_property
     def places(self) -> dict[str, Place]:
@@ -99,7 +115,13 @@ class Preset(Section):
         return self.kind != "trainer" and "batch_size" in self.varied
 
     def maximizes(self, metric: str) -> bool:
-        return self.train.direction == "max" if self.train.direction else metric in MAXIMIZED
+        directions = dict(zip(self.train.metrics, self.train.directions, strict=False))
+        return directions[metric] == "max" if metric in directions else metric in MAXIMIZED
+
+    @property
+    def further_objectives(self) -> list[Objective]:
+        """Those beside the first, whose default depends on the data."""
+        return [Objective(metric, self.maximizes(metric)) for metric in self.train.metrics[1:]]
 
     def stored(self) -> dict[str, Any]:
         """Plain data with every default spelled out, so that a later default cannot change a stored run."""
@@ -116,6 +138,7 @@ class Preset(Section):
             raise Refusal("data.source", 'is missing. Name a data set, such as source = "digits" under [data]')
         names = self.space.names
         spaces = self.method.spaces(self)
+        self._check_conditions(spaces)
         for name in names:
             reasons = [space.idle(name) for space in spaces]
             if all(reasons):
@@ -126,6 +149,15 @@ class Preset(Section):
         self._check_metric()
         self._check_lengths()
         return self
+
+    def _check_conditions(self, spaces: list[Space]) -> None:
+        for name in self.activity.texts:
+            for comparison in self.activity.comparisons(name):
+                priors = [space.priors[comparison.name] for space in spaces if comparison.name in space.priors]
+                if len(priors) == len(spaces) and (reason := misspelt(comparison, priors)):
+                    raise Refusal(f"when.{name}", reason)
+            if not any(name in space.names and space.can_be_active(name) for space in spaces):
+                raise Refusal(f"when.{name}", f"can never hold, so {name} would never be used")
 
     def _check_compute(self) -> None:
         compute = self.compute
@@ -161,17 +193,29 @@ class Preset(Section):
                 raise Refusal(key, "would be ignored: a trainer brings its own loss and splits")
 
     def _check_metric(self) -> None:
-        metric, direction = self.train.metric, self.train.direction
+        metrics, directions = self.train.metrics, self.train.directions
+        if not metrics and (directions or (self.kind == "trainer" and self.method.ranks)):
+            raise Refusal("train.metric", "is missing: name the score that members are ranked by")
+        if len(set(metrics)) < len(metrics):
+            raise Refusal("train.metric", "names a score twice")
+        if len(metrics) > 1 and not self.method.finds_fronts:
+            raise Refusal("train.metric", f"{self.method.name} ranks by one score. For several, use search or random")
+        if directions and len(directions) != len(metrics):
+            raise Refusal("train.direction", f"should give a direction for each of: {', '.join(metrics)}")
+        if self.train.require and not self.method.takes_requirements:
+            raise Refusal("train.require", f"would be ignored: {self.method.name} chooses no member by its scores")
         own = self.code.trainer or self.code.metric
-        if not metric:
-            if direction or (self.kind == "trainer" and self.method.ranks):
-                raise Refusal("train.metric", "is missing: name the score that members are ranked by")
-        elif not own and metric not in self.data.metrics:
-            raise Refusal("train.metric", f"this data has no '{metric}'. {suggest(metric, self.data.metrics)}")
-        elif metric not in BUILT_IN_METRICS and not direction:
-            raise Refusal("train.direction", f'is missing: say "max" or "min", since \'{metric}\' is your own')
-        elif not own and direction and (direction == "max") != (metric in MAXIMIZED):
-            raise Refusal("train.direction", f"'{direction}' would choose the worst {metric}")
+        offered = (*self.data.metrics, SIZE_METRIC) if not own else ()
+        for metric in self.train.named_scores:
+            if offered and metric not in offered:
+                key = "train.metric" if metric in metrics else "train.require"
+                raise Refusal(key, f"this data has no '{metric}'. {suggest(metric, offered)}")
+        for metric in metrics:
+            if metric not in (*BUILT_IN_METRICS, SIZE_METRIC) and not directions:
+                raise Refusal("train.direction", f'is missing: say "max" or "min", since \'{metric}\' is your own')
+            if not own and self.maximizes(metric) != (metric in MAXIMIZED):
+                wrong = "max" if self.maximizes(metric) else "min"
+                raise Refusal("train.direction", f"'{wrong}' would choose the worst {metric}")
 
     def _check_lengths(self) -> None:
         lengths = {

@@ -1,11 +1,13 @@
 """The tables of a preset, other than `[params]` and `[method]`."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from tui_hpt.config.base import MAX_MEMBERS, MAX_STEPS, Duration, Length, LengthOrZero, Refusal, Section
+from tui_hpt.config.goals import Directions, Metrics, Requirement, Requirements, parse_requirement
 
 
 def _device(value: str) -> str:
@@ -38,10 +40,12 @@ class Train(Section):
     """Stop after this long without a better score; 0 turns early stopping off."""
     min_delta: float = Field(0.0, ge=0)
     """The smallest gain that counts as a better score for `patience`."""
-    metric: str | None = None
-    """What members are ranked by: `accuracy` for classes and `rmse` for numbers by default."""
-    direction: Literal["max", "min"] | None = None
-    """Which way is better, for a metric of your own."""
+    metric: Metrics = None
+    """What members are ranked by: by default `accuracy`, or `rmse` for numbers. A list gives a Pareto front."""
+    direction: Directions = None
+    """Which way is better, `max` or `min`, for a metric of your own. A list of metrics takes a list."""
+    require: Requirements = Field([], max_length=20)
+    """Only a member whose scores meet these can win, such as `["latency_ms <= 20"]`."""
     loss: Literal["cross_entropy", "mse", "mae", "huber"] | None = None
     """`cross_entropy` for classes; for numbers `mse` by default, `mae` or `huber`."""
     eval_train: bool = False
@@ -52,6 +56,23 @@ class Train(Section):
         if self.steps and self.epochs:
             raise Refusal("train.epochs", "give either steps or epochs")
         return self
+
+    @property
+    def metrics(self) -> list[str]:
+        return [self.metric] if isinstance(self.metric, str) else self.metric or []
+
+    @property
+    def directions(self) -> Sequence[str]:
+        return [self.direction] if isinstance(self.direction, str) else self.direction or []
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return list(map(parse_requirement, self.require))
+
+    @property
+    def named_scores(self) -> list[str]:
+        """All that it names, as objectives or in requirements."""
+        return list(dict.fromkeys([*self.metrics, *(requirement.metric for requirement in self.requirements)]))
 
     @property
     def budget(self) -> int | str | None:

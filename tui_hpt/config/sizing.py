@@ -29,10 +29,14 @@ def known_rows(preset: Preset) -> int | None:
     return _SHAPES[data.source][0] if data.source in _SHAPES and usual_split else None
 
 
+def mlp_parameters(params: Params, inputs: int, outputs: int) -> int:
+    return sum((before + 1) * after for before, after in pairwise(layer_widths(params, inputs, outputs)))
+
+
 def mlp_bytes(params: Params, rows: int, inputs: int, outputs: int) -> tuple[int, int]:
     """The size of a built-in MLP's state, and the memory that it takes while it trains."""
     widths, slots = layer_widths(params, inputs, outputs), SLOTS.get(rule_name(with_defaults(params)), 2)
-    weights = sum((before + 1) * after for before, after in pairwise(widths))
+    weights = mlp_parameters(params, inputs, outputs)
     activations = 2 * sum(widths[1:]) * batch_rows(params, rows)
     # Plain SGD stores no gradient. The others do, and need about as much again to work in.
     return 4 * weights * (1 + slots), 4 * (weights * (1 + slots + 2 * bool(slots)) + activations)

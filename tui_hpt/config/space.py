@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from tui_hpt.config.activity import Activity
 from tui_hpt.config.base import Refusal, require_plain
 from tui_hpt.config.explain import explain
 from tui_hpt.config.hyperparameters import DEFAULTS, SWITCHES, Hyperparameters, Kind, Params, ignored_by, known_names
@@ -24,9 +25,14 @@ class Space:
     """A table that holds a prior or a `mutable` name is opened: its values go by dotted names, such as `optim.lr`."""
 
     def __init__(
-        self, table: Mapping[str, Any], kind: Kind, where: str = "params", mutable: Collection[str] = ()
+        self,
+        table: Mapping[str, Any],
+        kind: Kind,
+        where: str = "params",
+        mutable: Collection[str] = (),
+        activity: Activity | None = None,
     ) -> None:
-        self.kind = kind
+        self.kind, self.activity = kind, activity or Activity()
         self.places: dict[str, Place] = {}
         """Where each dotted name lies in its opened table."""
         for name, value in table.items():
@@ -103,8 +109,8 @@ class Space:
         return prior
 
     def complete(self, values: Mapping[str, Any]) -> Params:
-        """A member's hyperparameters: the constants and `values`, less those that would be idle."""
-        given = self.constants | dict(values)
+        """A member's hyperparameters: the constants and `values`, less those that are inactive or idle."""
+        given = self.activity.active(self.constants | dict(values))
         params = {
             name: given[name]
             for name in dict.fromkeys([*self.names, *given])
@@ -115,8 +121,15 @@ class Space:
             params["hidden"] = [sizes["width"]] * sizes["depth"]
         return params
 
+    def can_be_active(self, name: str, fixed: Params | None = None) -> bool:
+        """Whether its condition holds in some configuration, or in some with these `fixed` values."""
+        free = {other: prior for other, prior in self.priors.items() if other not in (fixed or ())}
+        return self.activity.can_hold(name, free, self.constants | (fixed or {}))
+
     def idle(self, name: str) -> str | None:
         """The setting that makes a hyperparameter idle in every configuration, if there is one."""
+        if not self.can_be_active(name):
+            return f'[when] {name} = "{self.activity.texts[name]}"'
         switches = {
             switch: self.priors[switch].options or [self.priors[switch].high]
             for switch in SWITCHES
@@ -165,8 +178,13 @@ class Space:
         return drawn
 
     def draw(self, rng: Random, fixed: Params | None = None) -> Params:
-        values = {name: prior.sample(rng) for name, prior in self.priors.items()}
-        return self.complete(values | self.all_typed(fixed or {}))
+        """A configuration from the priors, or one in which the `fixed` values hold and are active."""
+        fixed = self.all_typed(fixed or {})
+        for _ in range(_LISTED):
+            values = {name: prior.sample(rng) for name, prior in self.priors.items()} | fixed
+            if not (fixed and self.activity) or fixed.keys() <= self.activity.active(self.constants | values).keys():
+                break
+        return self.complete(values)
 
     def all_typed(self, values: Mapping[str, Any]) -> Params:
         return {name: self.typed(name, value) for name, value in self.flat(values).items()}

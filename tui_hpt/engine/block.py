@@ -21,6 +21,8 @@ class Block(ABC):
     members: list[Trainee]
     probes = False
     """It can tell its effective learning rates."""
+    has_ended = False
+    """At the last evaluation, its member said that its training is complete."""
 
     @abstractmethod
     def train(self, steps: int, deadline: float) -> int:
@@ -76,6 +78,10 @@ class Blueprint(ABC):
     def reads(self) -> Reads | None:
         """Which hyperparameters the user's code has read so far, if they go to such code."""
         return None
+
+    def parameters(self, member: Trainee) -> int:
+        """The number of its trainable weights, or 0 where the model is not ours to see."""
+        return 0
 
     def has_test(self) -> bool:
         return True

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from tui_hpt.config.data import CLASSIFICATION_METRICS, REGRESSION_METRICS
+from tui_hpt.config.data import CLASSIFICATION_METRICS, REGRESSION_METRICS, SIZE_METRIC
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import devices
@@ -40,14 +40,15 @@ def packing_for(preset: Preset, blueprint: Blueprint, device: torch.device, shar
 
 def metric(preset: Preset, task: Task | None) -> str:
     """What members are ranked by, which may depend on how the data was read."""
-    asked, classes = preset.train.metric, task and task.splits.classes
-    if not asked:
-        return "accuracy" if classes else "loss" if not task or preset.code.loss else "rmse"
-    names = CLASSIFICATION_METRICS if classes else REGRESSION_METRICS
-    if task and not preset.code.metric and asked not in names:
-        reading = "classes" if classes else "numbers"
-        raise InputError(
-            f"train.metric: the target was read as {reading}, which have no '{asked}'. Choose from "
-            f"{', '.join(names)}, or set data.task"
-        )
-    return asked
+    classes = task and task.splits.classes
+    names = (*(CLASSIFICATION_METRICS if classes else REGRESSION_METRICS), SIZE_METRIC)
+    for asked in preset.train.named_scores if task and not preset.code.metric else ():
+        if asked not in names:
+            key, reading = "metric" if asked in preset.train.metrics else "require", "classes" if classes else "numbers"
+            raise InputError(
+                f"train.{key}: the target was read as {reading}, which have no '{asked}'. Choose from "
+                f"{', '.join(names)}, or set data.task"
+            )
+    if preset.train.metrics:
+        return preset.train.metrics[0]
+    return "accuracy" if classes else "loss" if not task or preset.code.loss else "rmse"

@@ -98,6 +98,8 @@ class Planned(Struct):
     """About the most bytes that checkpoints of all the work will take, or 0 while that is unknown."""
     reads: Reads | None = None
     """For models, which planning builds."""
+    stack: int = 1
+    """In a search, about how many members of this kind would share a block."""
 
 
 class Train(Struct):

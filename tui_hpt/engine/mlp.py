@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from tui_hpt.config.hyperparameters import DEFAULTS, Params, batch_rows, layer_widths, rule_name, with_defaults
-from tui_hpt.config.sizing import mlp_bytes
+from tui_hpt.config.sizing import mlp_bytes, mlp_parameters
 from tui_hpt.engine.block import Blueprint
 from tui_hpt.engine.mlp_block import Layout, MlpBlock
 from tui_hpt.engine.task import Task
@@ -34,6 +34,9 @@ class MlpBlueprint(Blueprint):
 
     def bytes(self, member: Trainee) -> int:
         return mlp_bytes(member.params, self._task.rows, *self._task.ends)[1]
+
+    def parameters(self, member: Trainee) -> int:
+        return mlp_parameters(member.params, *self._task.ends)
 
     def stored_bytes(self, member: Trainee) -> int:
         return mlp_bytes(member.params, self._task.rows, *self._task.ends)[0]

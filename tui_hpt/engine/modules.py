@@ -74,6 +74,9 @@ class ModuleBlueprint(Blueprint):
     def bytes(self, member: Trainee) -> int:
         return self.stored_bytes(member) + 8 * self._shape(member).weights
 
+    def parameters(self, member: Trainee) -> int:
+        return self._shape(member).weights
+
     def stored_bytes(self, member: Trainee) -> int:
         shape = self._shape(member)
         return shape.bytes + 4 * shape.weights * SLOTS.get(rule_name(with_defaults(member.params)), 2)

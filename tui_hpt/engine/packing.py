@@ -1,5 +1,6 @@
 """Which members share a block, and which blocks fit on the device together."""
 
+import statistics
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -71,11 +72,12 @@ class Packing:
             alike.setdefault((self._traits[one.member].key, stage(one)), []).append(one)
         blocks = []
         for group in alike.values():
-            traits = self._traits[group[0].member]
-            fitting = self._room // max(1, traits.need)
-            most = max(1, min(traits.block_size, fitting, self._resident or fitting))
+            most = self._block_size(group[0].member)
             blocks += [group[start : start + most] for start in range(0, len(group), most)]
         return sorted(blocks, key=lambda block: block[0].member)
+
+    def usual_block_size(self, work: Iterable[Work]) -> int:
+        return statistics.median_high(self._block_size(one.member) for one in work)
 
     def wave(self, work: Sequence[Work]) -> list[list[Work]]:
         """The first blocks that fit together. They are whole, so that no member's arithmetic depends on the others."""
@@ -92,6 +94,11 @@ class Packing:
         # Two checkpoints stand while a third is written, and the best member is kept twice besides.
         sizes = [traits.stored for traits in self._traits.values()]
         return (3 if self.fits() else 4) * sum(sizes) + 3 * max(sizes, default=0)
+
+    def _block_size(self, member: int) -> int:
+        traits = self._traits[member]
+        fitting = self._room // max(1, traits.need)
+        return max(1, min(traits.block_size, fitting, self._resident or fitting))
 
     def _has_room(self, count: int, need: int) -> bool:
         return need <= self._room and count <= (self._resident or count)

@@ -127,7 +127,8 @@ class Population:
                     steps = trainee.step - self._work[trainee.id].step
                     mean_loss = {"loss": losses[index] / steps} if losses else {}
                     own = on_train[index] if on_train else mean_loss
-                    scores.append(Score(trainee.id, trainee.step, own, on_valid[index] if on_valid else {}))
+                    scored = on_valid[index] if on_valid else {}
+                    scores.append(Score(trainee.id, trainee.step, own, scored, ended=block.has_ended))
         return scores
 
     def rates(self) -> dict[int, list[float]]:

@@ -175,7 +175,7 @@ def _objective(preset: Preset, splits: Splits, device: torch.device) -> Objectiv
             "between the two"
         )
     if splits.classes:
-        balanced = bool(preset.data.class_weight) or preset.train.metric == "balanced_accuracy"
+        balanced = bool(preset.data.class_weight) or "balanced_accuracy" in preset.train.named_scores
         return Classification(len(splits.classes), device, balanced=balanced)
     return Regression(splits, loss or "mse", device)
 

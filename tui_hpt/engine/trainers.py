@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from tui_hpt import usercode
@@ -22,6 +23,8 @@ from tui_hpt.engine.messages import Reads
 from tui_hpt.engine.trainee import State, Trainee
 from tui_hpt.errors import InputError
 
+DONE = "done"
+"""Among a trainer's scores, True says that the member's training is complete."""
 _METHODS = {
     "__init__": ("params", "context"),
     "train": ("steps", "params"),
@@ -66,7 +69,9 @@ class TrainerBlock(Block):
             found, rule = getattr(self._trainer, name)(), f"{name}() should return a dict of numbers"
             if not isinstance(found, Mapping):
                 raise TypeError(f"{rule}, not {type(found).__name__}")
-            return [{str(metric): _number(value, rule) for metric, value in found.items()}]
+            scores = dict(found)
+            self.has_ended = isinstance(scores.get(DONE), bool | np.bool_) and bool(scores.pop(DONE))
+            return [{str(metric): _number(value, rule) for metric, value in scores.items()}]
 
     def state(self, index: int) -> State:
         with usercode.blamed():

@@ -12,6 +12,7 @@ from typing import Any
 
 from tui_hpt import usercode
 from tui_hpt.config.clock import Clock
+from tui_hpt.config.data import SIZE_METRIC
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.data.splits import Splits
@@ -46,6 +47,7 @@ class Worker:
         self.packing = building.packing_for(preset, self._blueprint, device, start.seat.share)
         self.population = Population(self._blueprint, self.packing, self._folder / f"swap-{self._number}")
         self._work: list[Work] = []
+        self._counts_weights = preset.kind != "trainer" and SIZE_METRIC in preset.train.named_scores
         self._told: set[int] = set()
         self._step_seconds: dict[Hashable, float] = {}
         self.ready = m.Ready(devices.describe(device), socket.gethostname(), building.metric(preset, task), notes)
@@ -95,6 +97,8 @@ class Worker:
         disk = self.packing.disk_bytes()
         # Until one member has been built, nobody knows how many fit.
         planned = m.Planned(blocks[:1] if command.in_turn else behind if disk else behind[:1], disk)
+        if self._preset.method.recruits:
+            planned.stack = self.packing.usual_block_size(command.work)
         if self._preset.kind == "model":
             planned.reads = self._reads(command.work)
         return planned
@@ -125,6 +129,10 @@ class Worker:
             return m.Trained(population.member_steps())
         ranks = preset.method.ranks
         scores = population.evaluate(valid=ranks, train=ranks and preset.train.eval_train)
+        if self._counts_weights:
+            trainees = {trainee.id: trainee for block in population.training for trainee in block.members}
+            for score in scores:
+                score.valid.setdefault(SIZE_METRIC, self._blueprint.parameters(trainees[score.member]))
         trained = m.Trained(population.member_steps(), scores, population.failures)
         if preset.kind == "trainer" and scores and not self._again:
             trained.reads = self._reads(self._work)

@@ -103,6 +103,12 @@ class Imported(Event):
     fingerprints: dict[str, str]
 
 
+class Stacks(Event):
+    """A search has found that up to this many of its members can train as one block."""
+
+    size: int
+
+
 class Steer(Event):
     """What a user asked of a live run. What came of it follows as decisions."""
 
@@ -158,6 +164,8 @@ class Scores(Event):
     """Why members failed."""
     batch: int | None = None
     """Names the states that were scored. In format 1 the batches are numbered in order."""
+    ended: list[int] = []
+    """The members that have ended by themselves with this score."""
 
 
 class Replace(Event):
@@ -186,8 +194,15 @@ class Retune(Event):
     reason: str
 
 
+class Promote(Event):
+    """Members of a search are to train up to a place on the run's clock, and pause there."""
+
+    members: list[int]
+    until: int
+
+
 class Drop(Event):
-    """A member trains no more: it was `cut` or `dropped` by its user, or it `diverged` or `failed`."""
+    """A member trains no more: it was `cut`, or `dropped` by its user, or it `diverged`, `failed` or `ended`."""
 
     step: int
     member: int
@@ -244,7 +259,8 @@ class Ended(Event):
     test: Metrics | None = None
 
 
-Decision = Add | Replace | Retune | Drop | Rung | Best | Steer
+Decision = Add | Replace | Retune | Promote | Drop | Rung | Best | Steer
 """What a method or its user decides. None holds a clock time, so equal runs make equal decisions."""
 
-AnyEvent = Created | Started | Imported | Rewind | Amend | Note | Scores | Rates | Timing | Paused | Ended | Decision
+Setting = Created | Started | Imported | Stacks | Rewind | Amend
+AnyEvent = Setting | Note | Scores | Rates | Timing | Paused | Ended | Decision

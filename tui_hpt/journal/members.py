@@ -2,14 +2,16 @@
 
 import math
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Any
 
 from msgspec import Struct
 
 from tui_hpt.config.base import MAX_MEMBERS
 from tui_hpt.config.data import LOSS_NAMES
+from tui_hpt.config.goals import Requirement
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.history import History
 from tui_hpt.work import StateId, Work
@@ -28,9 +30,13 @@ class Result(Struct, frozen=True, gc=False):
     """The metric. NaN if the member diverged or failed."""
     loss: float
     """The validation loss, which breaks ties, or 0 if there is none."""
+    shortfall: float = 0.0
+    """How far it is from meeting `train.require`: 0 if it does."""
+    others: tuple[float, ...] = ()
+    """The objectives after the first."""
 
 
-UNTRAINED = Result(member=-1, state=None, row=-1, step=0, at=0, score=math.nan, loss=0.0)
+UNTRAINED = Result(member=-1, state=None, row=-1, step=0, at=0, score=math.nan, loss=0.0, shortfall=math.inf)
 
 
 @dataclass(slots=True)
@@ -48,6 +54,8 @@ class Member:
     """The evaluation whose weights it holds: `last` or, from a copy until it is scored again, its donor's."""
     before_copy: Result = UNTRAINED
     """The weights that it held until it was last replaced."""
+    goal: int = 0
+    """In a search, the place on the run's clock that it has been promoted to."""
     protected: bool = False
     dropped: ev.Drop | None = None
     replaced: ev.Replace | None = None
@@ -64,6 +72,11 @@ class Member:
     def diverged(self) -> bool:
         """Its last loss or score was not finite, or it failed before it had them."""
         return self.last.row >= 0 and math.isnan(self.last.score)
+
+    @property
+    def done(self) -> bool:
+        """It has ended by itself, and so counts as fully trained. Its `dropped` says so too."""
+        return self.dropped is not None and self.dropped.reason == "ended"
 
     @property
     def is_fresh_copy(self) -> bool:
@@ -88,12 +101,17 @@ class Members(dict[int, Member]):
         """The rows of each batch of members that trained together."""
         self.busy: set[int] = set()
         """In the runner's table, the members whose work is queued or under way."""
+        self.stack = 1
+        """In a search, how many members one worker can train as a block. That is known from the first score on."""
         self.score_column = "valid_score"
+        self.other_columns: list[str] = []
+        self.requirements: list[Requirement] = []
+        self._alive: dict[int, Member] = {}
         self.ticks: Callable[[int, ev.Params], int] | None = None
         """Turns a member's step into its place on the clock, where the two differ."""
 
     def alive(self) -> list[Member]:
-        return [member for member in self.values() if not member.dropped]
+        return list(self._alive.values())
 
     def has_failed(self, member: Member) -> bool:
         """Whether an error ended it or its last interval. One whose scores were not finite has only diverged."""
@@ -103,7 +121,15 @@ class Members(dict[int, Member]):
         history, span = self.history, slice(rows.start, rows.stop)
         member, batch, step, at = (history[name][span].astype(int).tolist() for name in _WHOLE_COLUMNS)
         scores, losses = history["score"][span].tolist(), history["loss"][span].tolist()
-        return list(map(Result, member, zip(member, batch, strict=True), rows, step, at, scores, losses))
+        states = zip(member, batch, strict=True)
+        return list(map(Result, member, states, rows, step, at, scores, losses, *self._further_fields(span)))
+
+    def _further_fields(self, rows: slice) -> list[Iterable[Any]]:
+        """The shortfalls and the other objectives of these rows, where the run has any."""
+        if not self.requirements and not self.other_columns:
+            return []
+        others = [self.history[name][rows].tolist() for name in self.other_columns]
+        return [self.history["shortfall"][rows].tolist(), zip(*others, strict=True) if others else repeat(())]
 
     def result(self, row: int) -> Result:
         return self.results(range(row, row + 1))[0] if row >= 0 else UNTRAINED
@@ -127,17 +153,25 @@ class Members(dict[int, Member]):
             case ev.Retune():
                 for member in map(self.__getitem__, event.members):
                     self._set_params(member, member.params | event.params)
+            case ev.Promote():
+                for member in map(self.__getitem__, event.members):
+                    member.goal = event.until
             case ev.Drop():
-                self[event.member].dropped = event
+                self._drop(event)
+            case ev.Stacks():
+                self.stack = event.size
             case ev.Rung():
                 self.rungs.append(event)
             case ev.Steer(action="protect" | "unprotect", member=int(member)):
                 self[member].protected = event.action == "protect"
 
+    def _drop(self, event: ev.Drop) -> None:
+        self[event.member].dropped = event
+        self._alive.pop(event.member, None)
+
     def _add(self, event: ev.Add) -> None:
         if event.member not in self:
-            self.configs.append(event.params)
-            self[event.member] = Member(event.member, event.params, len(self.configs) - 1, event, event.group)
+            self._enter(event.member, event)
         elif not (member := self[event.member]).added:
             member.added, member.group = event, event.group
             used = self.history["config"][self.history.rows([member.id])].astype(int).tolist()
@@ -163,7 +197,7 @@ class Members(dict[int, Member]):
         self.configs.append(params)
 
     def _score(self, event: ev.Scores) -> None:
-        members = [self.get(number) or self._stand_in(number) for number in event.members]
+        members = [self.get(number) or self._enter(number, None) for number in event.members]
         columns = {f"train_{name}": values for name, values in event.train.items()}
         columns |= {f"valid_{name}": values for name, values in event.valid.items()}
         at = event.steps
@@ -171,6 +205,11 @@ class Members(dict[int, Member]):
             at = [self.ticks(step, member.params) for step, member in zip(at, members, strict=True)]
         scores = _scores(event, columns, self.score_column)
         losses = _tie_breakers(event)
+        if self.requirements or self.other_columns:
+            for name in self.other_columns:
+                others = _scores(event, columns, name)
+                scores = [math.nan if math.isnan(other) else score for score, other in zip(scores, others, strict=True)]
+            columns["shortfall"] = [self._shortfall(event, index, score) for index, score in enumerate(scores)]
         batch = len(self.batches) if event.batch is None else event.batch
         rows = range(len(self.history), len(self.history) + len(members))
         configs = [member.config for member in members]
@@ -178,22 +217,31 @@ class Members(dict[int, Member]):
         self.history.append({**places, "score": scores, "loss": losses, "config": configs, **columns})
         self.batches[batch] = rows
         self.earlier_rows.extend([member.weights.row for member in members])
-        results = map(Result, event.members, zip(event.members, repeat(batch)), rows, event.steps, at, scores, losses)
+        states, further = zip(event.members, repeat(batch)), self._further_fields(slice(rows.start, rows.stop))
+        results = map(Result, event.members, states, rows, event.steps, at, scores, losses, *further)
         for member, result in zip(members, results, strict=True):
             member.last = member.weights = result
         for number in event.errors:
             self.failed_rows.add(self[number].row)
+        for member in map(self.__getitem__, event.ended):
+            if not member.diverged:
+                self._drop(ev.Drop(member.last.step, member.id, "ended"))
 
-    def _stand_in(self, number: int) -> Member:
-        """For a member whose `add` line is damaged, so that its scores and those beside them still count."""
+    def _shortfall(self, event: ev.Scores, index: int, score: float) -> float:
+        if math.isnan(score) or any(one.metric not in event.valid for one in self.requirements):
+            return math.inf
+        return sum(one.shortfall(event.valid[one.metric][index]) for one in self.requirements)
+
+    def _enter(self, number: int, added: ev.Add | None) -> Member:
+        """Members are numbered without gaps. One whose `add` line is damaged gets a stand-in, so that scores count."""
         if not 0 <= number < MAX_MEMBERS:
             raise ValueError(f"there is no member {number}")
-        self.configs.append({})
-        member = self[number] = Member(number, self.configs[-1], len(self.configs) - 1, None)
-        ordered = sorted(self.items())
-        self.clear()
-        self.update(ordered)
-        return member
+        for new in range(len(self), number + 1):
+            event = added if new == number else None
+            self.configs.append(event.params if event else {})
+            member = Member(new, self.configs[-1], len(self.configs) - 1, event, event.group if event else 0)
+            self[new] = self._alive[new] = member
+        return self[number]
 
 
 _WHOLE_COLUMNS = ("member", "batch", "step", "at")

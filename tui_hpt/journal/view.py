@@ -10,11 +10,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from tui_hpt.config.data import BUILT_IN_METRICS, LOSS_NAMES, MAXIMIZED
+from tui_hpt.config.goals import Objective
 from tui_hpt.config.hyperparameters import epoch_steps
 from tui_hpt.config.loading import build
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import events as ev
+from tui_hpt.journal.front import Front
 from tui_hpt.journal.history import Column
 from tui_hpt.journal.members import Members
 from tui_hpt.journal.migration import migrated
@@ -42,6 +44,8 @@ class RunView:
         self.best: ev.Best | None = None
         self.best_params: ev.Params = {}
         self.best_row = -1
+        self.front = Front()
+        """Empty unless the run has several objectives."""
         self._bests: list[tuple[ev.Best, int]] = []
         """Each that has been the best, with its row."""
         self.step = self.member_steps = 0
@@ -70,11 +74,15 @@ class RunView:
 
     @property
     def metric(self) -> str:
-        return self.started.metric if self.started else self.preset.train.metric or "score"
+        return self.started.metric if self.started else next(iter(self.preset.train.metrics), "score")
 
     @property
     def maximize(self) -> bool:
         return self.started.maximize if self.started else True
+
+    @property
+    def objectives(self) -> list[Objective]:
+        return [Objective(self.metric, self.maximize), *self.preset.further_objectives]
 
     @property
     def unit(self) -> str:
@@ -152,6 +160,8 @@ class RunView:
             case ev.Scores():
                 for member, error in event.errors.items():
                     self.errors.setdefault(error, []).append(member)
+                if self.members.other_columns:
+                    self.front.add(self.members[member].last for member in event.members)
                 self.step = max(self.step, *event.steps)
                 self.seconds, self.member_steps = event.seconds, event.member_steps
             case ev.Drop():
@@ -187,6 +197,10 @@ class RunView:
     def _start(self, event: ev.Started) -> None:
         self.started, self.ended, self.paused = event, None, False
         self.members.score_column = f"valid_{event.metric}" if self.preset.method.ranks else "train_loss"
+        self.members.other_columns = [f"valid_{objective.metric}" for objective in self.objectives[1:]]
+        self.members.requirements = self.preset.train.requirements
+        if not len(self.history):
+            self.front = Front(self.objectives)
         if self.preset.counts_epochs and (rows := event.rows):
             self.members.ticks = lambda step, params: step // epoch_steps(params, rows)
         if self._bests:

@@ -27,6 +27,11 @@ class Method(ABC):
         self.config: Any = preset.method
         """The `[method]` table. Each method declares its type."""
 
+    def amend(self, preset: Preset) -> None:
+        """The user has changed the budget."""
+        self.preset, self.config = preset, preset.method
+        self.budget.amend(preset)
+
     @abstractmethod
     def founders(self) -> list[ev.Add]:
         """The members that a run starts with, the same at each call."""
@@ -46,6 +51,10 @@ class Method(ABC):
         """
         return drop_broken(members, results)
 
+    def recruit(self, members: Members, free: int) -> list[ev.Decision]:
+        """`free` workers have nothing to do. Add members for them, or promote some. `suggest` then gives the work."""
+        return []
+
     def remaining(self, members: Members) -> int:
         """The member-steps still to come, unless the run stops early."""
         return sum(self.budget.steps_left(member) for member in members.alive())
@@ -54,7 +63,7 @@ class Method(ABC):
         """Why there is no more work: `budget`, `patience` or `diverged`."""
         sound = [member for member in members.alive() if not member.diverged]
         if not sound:
-            return "diverged"
+            return "budget" if any(member.done for member in members.values()) else "diverged"
         return "budget" if any(member.at >= self.budget.limit for member in sound) else "patience"
 
     def random(self, *purpose: object) -> Random:

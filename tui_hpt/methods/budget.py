@@ -31,6 +31,8 @@ class Budget:
         self.amend(preset)
         self.horizon = horizon or self.limit
         self.interval = preset.method.interval(preset, clock.ticks, self.horizon)
+        self.seconds = 0.0
+        """On the run's clock, when the last results came."""
         self._own_peaks: dict[int, _Peak] = {}
         self._shared_peak = _Peak()
 
@@ -77,7 +79,7 @@ class Budget:
 
     def each_alone(self, members: Members) -> list[Work]:
         """The next interval of every member that can go on, whatever the others do."""
-        idle = (member for member in members.values() if not member.dropped and member.id not in members.busy)
+        idle = (member for member in members.alive() if member.id not in members.busy)
         return [self.work(member) for member in idle if not self.is_done(member)]
 
     def in_rounds(self, members: Members) -> list[Work]:

@@ -17,6 +17,8 @@ def explored(preset: Preset, config: PbtConfig, params: Params, rng: Random) -> 
     for name in values:
         if name in preset.mutable:
             values[name] = _perturbed(config, name, space.priors[name], values[name], rng)
+    if preset.when:  # A perturbed value may make active what was not in the donor.
+        values |= {name: prior.sample(rng) for name, prior in space.priors.items() if name not in values}
     return space.complete(values)
 
 

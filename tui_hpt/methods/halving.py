@@ -73,7 +73,8 @@ class Halving(RandomSearch):
         scores = [member.last.score for member in ranked]
         rung = Rung(step, end, stage.group, [member.id for member in ranked], [*scores], len(survivors))
         line = self.ranking.merit(survivors[-1].last)
-        return [rung, *(drop(member, "cut", line - self.ranking.merit(member.last)) for member in losers)]
+        margins = [None if member.last.shortfall else line - self.ranking.merit(member.last) for member in losers]
+        return [rung, *(drop(member, "cut", margin) for member, margin in zip(losers, margins, strict=True))]
 
 
 METHOD = Halving

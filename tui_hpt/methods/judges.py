@@ -12,7 +12,7 @@ from tui_hpt.methods.ranking import Ranking
 
 
 class Judge:
-    """The winner is the best result ever scored."""
+    """The winner is the best result ever scored, of those that meet the requirements."""
 
     def __init__(self, ranking: Ranking) -> None:
         self.ranking = ranking
@@ -23,7 +23,7 @@ class Judge:
 
     def winner(self, view: RunView, results: list[Result]) -> Result | None:
         """The best of these results, among which is the winner so far. The earlier of equals wins."""
-        sound = [result for result in results if not math.isnan(result.score)]
+        sound = [result for result in results if not math.isnan(result.score) and not result.shortfall]
         return max(sound, key=lambda result: (self.standing(view, result), -result.at, -result.member), default=None)
 
 
@@ -39,7 +39,10 @@ class _LatestRung(Judge):
 
     def standing(self, view: RunView, result: Result) -> tuple[float, ...]:
         """The latest rung first: an early loser's score never beats a finalist's."""
-        return min(result.at, self._last_rungs[view.members[result.member].group]), *self.ranking.key(result)
+        member = view.members[result.member]
+        last_rung = self._last_rungs[member.group]
+        is_complete = member.done and result.row == member.row
+        return last_rung if is_complete else min(result.at, last_rung), *self.ranking.key(result)
 
 
 class _BestCell(Judge):

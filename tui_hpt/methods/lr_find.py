@@ -57,7 +57,7 @@ class LrFind(Method):
 
     def _going_on(self, members: Members) -> list[Member]:
         end = min(self.budget.limit, self._steps)
-        return [one for one in members.values() if one.last.at < end and not (one.dropped or one.id in members.busy)]
+        return [one for one in members.alive() if one.last.at < end and one.id not in members.busy]
 
 
 METHOD = LrFind

@@ -30,7 +30,7 @@ class Single(Method):
 
     def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
         member = members[0]
-        if member.diverged or member.row < 0:
+        if member.diverged or member.done or member.row < 0:
             return drop_broken(members, results)
         is_retuned = member.config != members.history["config"][member.row]
         if is_retuned or self.budget.is_done(member):

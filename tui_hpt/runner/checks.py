@@ -15,12 +15,14 @@ FAILURES_ALIKE = 5
 ENOUGH_MEMBERS = 16
 """Once the code has met so many members, or all, a name that none has read is taken to be a mistake."""
 _NO_LOSS = "The range test needs a loss: return the mean loss from the trainer's train()"
-_NO_METRIC = "train.metric: your code gives no"
+_NO_METRIC = "your code gives no"
 
 
 class EarlyChecks:
-    def __init__(self, view: RunView) -> None:
-        self._view = view
+    def __init__(self, view: RunView, headcount: int) -> None:
+        """`headcount` is the most members that the run will have."""
+        self._view, self._headcount = view, headcount
+        self._needed = list(dict.fromkeys([view.metric, *view.preset.train.named_scores]))
         self._errors: list[str] | None = None if len(view.members.failed_rows) < len(view.history) else []
         """Those of the first members, until one has a score."""
         self._met: set[int] | None = set()
@@ -41,10 +43,11 @@ class EarlyChecks:
         """The error of a member that lacks the score that it is ranked by."""
         if not self._view.preset.method.ranks:
             return None if "loss" in score.train else _NO_LOSS
-        metric = self._view.metric
-        if metric in score.valid or not math.isfinite(score.valid.get("loss", 0)):
-            return None
-        return f"{_NO_METRIC} '{metric}'. {suggest(metric, score.valid)}".strip()
+        for metric in self._needed:
+            if metric not in score.valid and math.isfinite(score.valid.get("loss", 0)):
+                key = "require" if metric not in [one.metric for one in self._view.objectives] else "metric"
+                return f"train.{key}: {_NO_METRIC} '{metric}'. {suggest(metric, score.valid)}".strip()
+        return None
 
     def after_scores(self, scores: ev.Scores) -> None:
         """Raise if the first members have all failed alike."""
@@ -62,25 +65,28 @@ class EarlyChecks:
         self._reads.known |= reads.known
         self._reads.when_built |= reads.when_built
         self._reads.when_trained |= reads.when_trained
-        if len(self._met) >= min(ENOUGH_MEMBERS, len(self._view.members.alive())):
-            self._met = None
-            self._check_reads()
+        never_met = sum(one.dropped is not None and one.id not in self._met for one in self._view.members.values())
+        if len(self._met) >= min(ENOUGH_MEMBERS, self._headcount - never_met):
+            met, self._met = self._met, None
+            self._check_reads(met)
 
     def _check_failures(self, errors: list[str]) -> None:
-        count = len(self._view.members)
+        count = self._headcount
         kinds = {re.sub(r"[\d.]+(e[-+]?\d+)?", "", error.rpartition("\n")[2]) for error in errors}
         if len(errors) < min(FAILURES_ALIKE, count) or len(kinds) > 1:
             return
-        if errors[0].startswith((_NO_LOSS, _NO_METRIC)):
+        if errors[0] == _NO_LOSS or re.match(rf"train\.\w+: {_NO_METRIC}", errors[0]):
             raise InputError(errors[0])
         if len(errors) < count:
             raise Problem(f"The first {len(errors)} members failed alike, so the run was ended:\n{errors[0]}")
 
-    def _check_reads(self) -> None:
+    def _check_reads(self, met: set[int]) -> None:
         preset, reads = self._view.preset, self._reads
         names = preset.varied
         if preset.kind == "model":  # A trainer may read a constant much later, such as in its test.
             names = [name for space in preset.method.spaces(preset) for name in space.names]
+        active = {name for member in self._view.members.values() if member.id in met for name in member.params}
+        names = [name for name in names if name in active or name not in preset.activity.texts]
         if unread := [name for name in names if name not in reads.known]:
             raise InputError(f"params.{min(unread)}: code.{preset.kind} never reads it, so it could make no difference")
         if preset.method.retunes and (deaf := reads.when_built & preset.mutable - reads.when_trained):

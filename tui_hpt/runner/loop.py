@@ -18,7 +18,7 @@ class Runner:
         self._method, self._backend, self._crew = start.method, start.pool, start.crew
         self._progress = Progress(job.claim, record, start)
         self._scribe = Scribe(record, start.method, start.crew.log)
-        self._steering = Steering(job, record, start.pool, start.method.budget)
+        self._steering = Steering(job, record, start.pool, start.method)
         self._control = Control(job, record, start.pool, self._progress, self._steering)
 
     def run(self) -> None:
@@ -36,19 +36,27 @@ class Runner:
         """Decide, steer, and hand out the work that follows."""
         method, members = self._method, self._members
         method.budget.note(results)
+        method.budget.seconds = self._record.view.seconds
         self._decide(results)
         # Steering comes after the method's own decisions, which would otherwise undo it at once.
         if self._steering.is_wanted and not self._control.ending and self._steering.carry_out():
             self._decide([])
         if self._control.ending:
             return
-        work = [
-            one for one in method.suggest(members, self._backend.free()) if one.member not in self._steering.held_back
-        ]
-        members.busy.update(one.member for one in work)
-        self._backend.submit(work)
+        self._hand_out_work()
+        while method.config.recruits and (free := self._backend.free()):
+            if not (recruited := method.recruit(members, free)):
+                break
+            self._record.append(recruited)
+            self._hand_out_work()
         if not members.busy:
             self._control.finish()
+
+    def _hand_out_work(self) -> None:
+        suggested = self._method.suggest(self._members, self._backend.free())
+        work = [one for one in suggested if one.member not in self._steering.held_back]
+        self._members.busy.update(one.member for one in work)
+        self._backend.submit(work)
 
     def _decide(self, results: list[Result]) -> None:
         while decisions := self._method.on_results(self._members, results):
@@ -69,6 +77,8 @@ class Runner:
                 self._scribe.checks.after_reads(outcome.members, outcome.reads)
             case Lost():
                 self._scribe.write_loss(outcome)
+            case ev.Stacks():
+                self._record.append([outcome])
             case str():
                 self._record.append([ev.Note(self._scribe.hide(outcome))])
         return []

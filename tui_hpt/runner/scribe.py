@@ -19,7 +19,12 @@ class Scribe:
         """`log` adds text to some members' logs."""
         self._record, self._view, self._log = record, record.view, log
         self._judge, self._clock = judge_for(method), method.budget.clock
-        self.checks = EarlyChecks(record.view)
+        headcount = (
+            method.config.headcount(method.preset, self._clock.ticks)
+            if method.config.recruits
+            else len(record.view.members)
+        )
+        self.checks = EarlyChecks(record.view, headcount)
         self._secrets = environment_values(record.view.stored_preset)
         self._winner = UNTRAINED
         self._barred = {one.id: one.row for one in self._view.members.values() if one.dropped and one.dropped.error}
@@ -47,6 +52,7 @@ class Scribe:
             member_steps,
             {score.member: self.hide(score.error) for score in scores if score.error},
             scored.batch,
+            [score.member for score in sound if score.ended],
         )
         self._record.append([event, *self._probes(scored, sound)] if scored.rates else [event])
         self.checks.after_scores(event)

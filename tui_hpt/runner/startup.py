@@ -101,7 +101,7 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
 
 
 def _method(preset: Preset, view: RunView, ready: Ready, old_horizon: int | None) -> tuple[Method, list[ev.Add]]:
-    clock, ranking = Clock(preset, ready.rows), Ranking(preset.maximizes(ready.metric))
+    clock, ranking = Clock(preset, ready.rows), Ranking(preset.maximizes(ready.metric), preset.further_objectives)
     horizon = None
     if view.started:  # Format 1 kept the horizon in its checkpoints.
         horizon = view.started.horizon or old_horizon or Budget(view.first_preset, clock, ranking).limit

@@ -7,14 +7,14 @@ from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
 from tui_hpt.journal import events as ev
 from tui_hpt.methods import decisions
-from tui_hpt.methods.budget import Budget
+from tui_hpt.methods.base import Method
 from tui_hpt.runner.job import Job
 from tui_hpt.runner.record import Record
 
 
 class Steering:
-    def __init__(self, job: Job, record: Record, backend: Backend, budget: Budget) -> None:
-        self._job, self._record, self._backend, self._budget = job, record, backend, budget
+    def __init__(self, job: Job, record: Record, backend: Backend, method: Method) -> None:
+        self._job, self._record, self._backend, self._method = job, record, backend, method
         self.is_wanted = False
         """Acts are waiting on disk."""
         self.held_back: set[int] = set()
@@ -34,7 +34,7 @@ class Steering:
                     return done
                 if amended:
                     self._job.preset = amended
-                    self._budget.amend(amended)
+                    self._method.amend(amended)
                     self._record.append([ev.Amend(amended.stored())])
                 stamped = replace(act, round=len(view.members.batches), step=view.step)
                 self._record.append([stamped, *self._decisions(act)])

@@ -88,10 +88,13 @@ def _training(view: RunView, stages: list[tuple[float, Params]], at: float, leng
     ]
     table: dict[str, Any] = preset.stored() | {
         "params": preset.nest(params),
+        "when": {},
         "method": {"name": "train", "changes": changes},
     }
     table["description"] = description
     train = table["train"]
+    if preset.further_objectives:
+        train |= {"metric": view.metric, "direction": "max" if view.maximize else "min"}
     train["eval_every"] = eval_every(view.first_preset, view)
     if keeps_budget := spans_budget(preset, params):
         first = view.created.preset["train"]

@@ -31,6 +31,11 @@ class MethodConfig(Section):
     """It scores members on validation."""
     probes: ClassVar[bool] = False
     """It reports effective learning rates and the time for an epoch."""
+    finds_fronts: ClassVar[bool] = False
+    """It takes several objectives."""
+    takes_requirements: ClassVar[bool] = True
+    recruits: ClassVar[bool] = False
+    """It adds members as the run goes on."""
     name: str
 
     @property
@@ -82,19 +87,10 @@ class PopulationConfig(MethodConfig):
     """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
 
     def check(self, preset: Preset) -> None:
-        space = preset.space
         if len(self.start) > self.population:
             raise Refusal("method.start", f"lists more members than the population's {self.population}")
-        for index, values in enumerate(self.start):
-            for name, value in space.flat(values).items():
-                key = f"method.start.{index}.{name}"
-                if name not in space.priors:
-                    raise Refusal(key, f"has no prior under [params]. {suggest(name, space.priors)}")
-                try:
-                    space.typed(name, value)
-                except ValueError as error:
-                    raise Refusal(key, str(error)) from None
-        self.check_size(space)
+        check_start(self.start, preset.space)
+        self.check_size(preset.space)
 
     def headcount(self, preset: Preset, ticks: Ticks) -> int:
         return self.population
@@ -103,6 +99,22 @@ class PopulationConfig(MethodConfig):
         # Without any prior, the members are repeats from different first weights.
         if space.priors and self.population > (size := space.size()):
             raise Refusal("method.population", f"is {self.population}, but the space holds only {size:,}")
+
+
+def check_start(start: list[Params], space: Space) -> None:
+    for index, values in enumerate(start):
+        for name, value in space.flat(values).items():
+            key = f"method.start.{index}.{name}"
+            if name not in space.priors:
+                raise Refusal(key, f"has no prior under [params]. {suggest(name, space.priors)}")
+            try:
+                space.typed(name, value)
+            except ValueError as error:
+                raise Refusal(key, str(error)) from None
+        for name in (fixed := space.all_typed(values)):
+            if not space.can_be_active(name, fixed):
+                reason = f"would be ignored: it is used only when {space.activity.texts[name]}"
+                raise Refusal(f"method.start.{index}.{name}", reason)
 
 
 def refuse_priors(preset: Preset, reason: str) -> None:

@@ -28,6 +28,7 @@ class CompareConfig(MethodConfig):
 
     module = "compare"
     probes = True
+    takes_requirements = False
     name: Literal["compare"] = "compare"
     seeds: int = Field(5, gt=0, le=1000)
     """Trainings in each cell."""
@@ -48,7 +49,7 @@ class CompareConfig(MethodConfig):
                 other_form = ("width", "depth") if "hidden" in variant.params else ("hidden",)
                 shared = {name: value for name, value in shared.items() if name not in other_form}
             where = f"method.variants.{index}.params"
-            spaces.append(Space(shared | variant.params, preset.kind, where, preset.code.mutable))
+            spaces.append(preset.space_of(shared | variant.params, where))
         return spaces or [preset.space]
 
     def check(self, preset: Preset) -> None:

@@ -21,6 +21,7 @@ class LrFindConfig(MethodConfig):
     """The learning-rate range test: raise the rate after each minibatch and watch the loss."""
 
     module = "lr_find"
+    takes_requirements = False
     retunes, ranks = True, False
     name: Literal["lr-find"] = "lr-find"
     lr_start: float = Field(1e-5, gt=0)

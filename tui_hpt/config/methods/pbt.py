@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from tui_hpt.config.base import DEFAULT_STEPS, Refusal
 from tui_hpt.config.methods.base import PopulationConfig, Ticks
-from tui_hpt.config.nesting import leaves
+from tui_hpt.config.nesting import dotted
 from tui_hpt.errors import suggest
 
 if TYPE_CHECKING:
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 USUAL_WINDOW = 10
 SHORTEST_WINDOW = 3
 """With fewer scores, Welch's test would let even a hundredfold gap pass as chance."""
-
-
-def _dotted(table: Any) -> Any:
-    return {".".join(place): value for place, value in leaves(table)} if isinstance(table, dict) else table
 
 
 class PbtConfig(PopulationConfig):
@@ -43,7 +39,7 @@ class PbtConfig(PopulationConfig):
     """Truncation: the worst share copies from the best share, at least one member each."""
     explore: Literal["noise", "multiply", "resample"] = "noise"
     """How a copy's values change: normal noise, one of `factors`, or a fresh draw from the prior."""
-    noise: Annotated[dict[str, Annotated[float, Field(ge=0)]], BeforeValidator(_dotted)] = {}
+    noise: Annotated[dict[str, Annotated[float, Field(ge=0)]], BeforeValidator(dotted)] = {}
     """Deviation of the noise in raw units (log10 for `loguniform`), such as `{ lr = 0.5 }`."""
     noise_share: float = Field(0.1, ge=0)
     """Deviation for names not in `noise`, as a share of the prior's width."""
@@ -60,6 +56,10 @@ class PbtConfig(PopulationConfig):
             raise Refusal("code.mutable", f"is missing: {reason}")
         super().check(preset)
         perturbed = [name for name in preset.space.priors if name in preset.mutable]
+        for name in preset.activity.texts.keys() - preset.mutable:
+            if moving := [parent for parent in preset.activity.ancestors(name) if parent in perturbed]:
+                reason = f"depends on {moving[0]}, which PBT changes in training, but {name} itself cannot change"
+                raise Refusal(f"when.{name}", reason)
         for name in self.noise:
             if name not in perturbed:
                 reason = "cannot change while a member trains" if name in preset.space.priors else "has no prior"

@@ -11,5 +11,6 @@ class RandomConfig(PopulationConfig):
     """Random search: PBT's population with no replacement."""
 
     module = "random_search"
+    finds_fronts = True
     steering = (*PopulationConfig.steering, "replace")
     name: Literal["random"] = "random"

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal
 from tui_hpt.config.base import Length, Refusal, Section
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.base import MethodConfig, refuse_priors
-from tui_hpt.config.space import Space
 
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
@@ -35,7 +34,7 @@ class TrainConfig(MethodConfig):
         for index, change in enumerate(self.changes):
             where = f"method.changes.{index}.params"
             values = preset.space.flat(change.params)
-            changed = Space(preset.nest(preset.space.table | values), preset.kind, where, preset.code.mutable)
+            changed = preset.space_of(preset.nest(preset.space.table | values), where)
             for name in values:
                 if name not in preset.mutable or name in changed.priors or changed.idle(name):
                     raise Refusal(f"{where}.{name}", "should be a constant that can change while a member trains")

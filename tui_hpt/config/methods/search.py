@@ -1,0 +1,46 @@
+"""Settings of the search."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from tui_hpt.config.base import MAX_MEMBERS, MAX_STEPS, Refusal
+from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.methods.base import MethodConfig, Ticks, check_start
+
+if TYPE_CHECKING:
+    from tui_hpt.config.preset import Preset
+
+
+class SearchConfig(MethodConfig):
+    """Asynchronous halving with a model-based sampler. It needs only a budget."""
+
+    module = "search"
+    steering = ("budget", "drop")
+    finds_fronts = True
+    recruits = True
+    name: Literal["search"] = "search"
+    trials: int | None = Field(None, gt=0, le=MAX_MEMBERS)
+    """How many members are tried. Any of this, `member_steps` and `train.max_time` ends the search."""
+    member_steps: int | None = Field(None, gt=0, le=MAX_STEPS)
+    """The steps of all members together."""
+    sampler: Literal["auto", "random", "tpe"] = "auto"
+    """Where new members' values come from. `auto` learns from the scores so far."""
+    start: list[Params] = Field([], max_length=MAX_MEMBERS)
+    """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
+
+    def check(self, preset: Preset) -> None:
+        if not preset.space.priors:
+            raise Refusal("params", 'has nothing to search. Give a prior, such as lr = "loguniform(1e-4, 1)"')
+        if not (self.trials or self.member_steps or preset.train.max_time):
+            raise Refusal("method.trials", "the search has no end. Give trials, member_steps or train.max_time")
+        if len(self.start) > (self.trials or MAX_MEMBERS):
+            raise Refusal("method.start", f"lists more members than the {self.trials} trials")
+        check_start(self.start, preset.space)
+
+    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+        """At the most."""
+        return math.floor(min(self.trials or MAX_MEMBERS, preset.space.size()))
