@@ -34,9 +34,15 @@ def number(value: float | None, extra: int = 0) -> str:
     return f"{value:.{max(0, 5 + extra - whole_digits)}f}"
 
 
+def is_share(metric: str) -> bool:
+    return metric in _FRACTIONS
+
+
 def score(metric: str, value: float | None, extra: int = 0) -> str:
-    if value is not None and metric in _FRACTIONS and 0 <= value <= 1:
+    if value is not None and is_share(metric) and 0 <= value <= 1:
         return f"{value:.{2 + extra}%}"
+    if value is not None and metric == "parameters" and value % 1 == 0:
+        return f"{value:,.0f}"
     return number(value, extra)
 
 

@@ -23,7 +23,10 @@ def propose(found: Importance, preset: Preset) -> dict[str, str]:
     if not found.trusted:
         return {}
     proposals = {}
+    parents = {parent for name in preset.activity.texts for parent in preset.activity.parents(name)}
     for name, prior in preset.space.priors.items():
+        if name in parents:  # With a narrower prior, a condition might never hold.
+            continue
         factors = [factor for factor in found.factors if factor.name == name]
         if sum(factor.mean for factor in factors) >= MATTERS and factors[0].prior == prior:
             for widen in (True, False):  # A hyperparameter's own limits may leave no room to widen.

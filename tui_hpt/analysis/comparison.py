@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tui_hpt.analysis.studentized import critical_range
+from tui_hpt.analysis.trials import best_rows
 from tui_hpt.analysis.welch import mean, variance
 from tui_hpt.config.clock import Clock
+from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.journal.view import RunView
 
 LEVEL = 0.05
@@ -28,13 +30,16 @@ class Cell:
     choices: dict[str, Any]
     params: dict[str, Any]
     values: list[float | None] = field(default_factory=list)
-    """Each seed's last score; None if it has none, has diverged, was dropped, or lags behind the cell's others."""
+    """Each seed's score; None if it has none, has diverged, was dropped, or lags behind the cell's others."""
     diverged: int = 0
     behind: bool = False
     """It has not been trained as far as other cells, so it cannot be set against them."""
     members: list[int] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
-    """The member and the validation loss that go with each of the `finite` values."""
+    """The member, the history's row and the validation loss that go with each of the `finite` values."""
+    unmet: int = 0
+    """Those of them that miss a requirement."""
 
     @property
     def finite(self) -> list[float]:
@@ -65,26 +70,32 @@ class Verdict:
 
 
 def fill(cells: list[Cell], view: RunView) -> list[Cell]:
-    """Enter each member's last score in its cell, and return the cells."""
+    """Enter each member's last or best score in its cell, and return the cells."""
     members = view.members.values()
-    scores = view.latest(f"valid_{view.metric}")
-    running = np.array([not member.diverged and not member.dropped for member in members], bool)
+    rows = [member.row for member in members]
+    if isinstance(view.preset.method, CompareConfig) and view.preset.method.take == "best":
+        best = best_rows(view, np.arange(len(view.history)))
+        rows = [best.get(member.id, member.row) for member in members]
+    scores = np.append(view.history[f"valid_{view.metric}"], np.nan)[rows]
+    running = np.array([not member.diverged and (member.done or not member.dropped) for member in members], bool)
     counted = running & np.isfinite(scores)
-    caught_up = _caught_up(view, counted)
+    caught_up = _caught_up(view, counted) | (counted & np.array([member.done for member in members], bool))
     groups = np.array([member.group for member in members], np.intp)
     has_caught_up = np.bincount(groups[caught_up], minlength=len(cells)) > 0
     has_lagging = np.bincount(groups[running & ~caught_up], minlength=len(cells)) > 0
     counted &= caught_up | ~has_caught_up[groups]
     for cell, behind in zip(cells, has_lagging.tolist(), strict=True):
         cell.behind = behind
-    losses = view.latest(view.tie_breaker).tolist()
-    for member, counts, score, loss in zip(members, counted.tolist(), scores.tolist(), losses, strict=True):
+    losses, shortfalls = view.history[view.tie_breaker], view.shortfalls
+    for member, counts, score, row in zip(members, counted.tolist(), scores.tolist(), rows, strict=True):
         cell = cells[member.group]
         cell.values.append(score if counts else None)
         cell.diverged += member.diverged
         if counts:
             cell.members.append(member.id)
-            cell.losses.append(math.inf if math.isnan(loss) else loss)
+            cell.rows.append(row)
+            cell.losses.append(math.inf if math.isnan(losses[row]) else float(losses[row]))
+            cell.unmet += bool(shortfalls[row])
     return cells
 
 
@@ -113,9 +124,11 @@ def _out_of_patience(view: RunView, at: NDArray[np.float64]) -> NDArray[np.bool_
 def best_cell(cells: list[Cell], *, maximize: bool) -> int | None:
     """The cell with the best mean score and, among equals, the lowest mean validation loss.
 
-    One with a diverged training ranks behind all without any, and one that is behind after those that are not.
+    One with a training that diverged or missed a requirement ranks behind all without any, and one that is behind
+    after those that are not. One whose trainings all missed cannot be the best.
     """
-    ranks = {index: (cell.diverged, cell.behind) for index, cell in enumerate(cells) if cell.finite}
+    able = {index: cell for index, cell in enumerate(cells) if len(cell.finite) > cell.unmet}
+    ranks = {index: (cell.diverged + cell.unmet, cell.behind) for index, cell in able.items()}
     if not ranks:
         return None
     first_rank = min(ranks.values())
@@ -125,16 +138,31 @@ def best_cell(cells: list[Cell], *, maximize: bool) -> int | None:
     return min(level, key=lambda index: sum(cells[index].losses) / len(cells[index].finite))
 
 
-def winner(view: RunView) -> int | None:
-    """The member that stands for a comparison: the best of the best cell, by last score and then validation loss."""
+def _cells(view: RunView) -> list[Cell]:
     count = 1 + max((member.group for member in view.members.values()), default=-1)
-    cells = fill([Cell("", {}, {}) for _ in range(count)], view)
-    if (best := best_cell(cells, maximize=view.maximize)) is None:
-        return None
-    cell = cells[best]
-    costs = [-value for value in cell.finite] if view.maximize else cell.finite
-    _, _, member = min(zip(costs, cell.losses, cell.members, strict=True))
-    return member
+    return fill([Cell("", {}, {}) for _ in range(count)], view)
+
+
+def leading_cells(view: RunView, count: int) -> list[Cell]:
+    """The best first."""
+    cells, leaders = _cells(view), list[Cell]()
+    while len(leaders) < count and (best := best_cell(cells, maximize=view.maximize)) is not None:
+        leaders.append(cells.pop(best))
+    return leaders
+
+
+def winning_row(view: RunView) -> int | None:
+    """The evaluation that stands for a comparison: the best of the best cell, by score and then validation loss."""
+    for cell in leading_cells(view, 1):
+        costs = [-value for value in cell.finite] if view.maximize else cell.finite
+        shortfalls = view.shortfalls[cell.rows].tolist()
+        return min(zip(shortfalls, costs, cell.losses, cell.members, cell.rows, strict=True))[-1]
+    return None
+
+
+def winner(view: RunView) -> int | None:
+    row = winning_row(view)
+    return None if row is None else view.members.result(row).member
 
 
 def judge(cells: list[Cell], *, maximize: bool, resolution: float = math.inf) -> Verdict | None:
@@ -145,7 +173,7 @@ def judge(cells: list[Cell], *, maximize: bool, resolution: float = math.inf) ->
     for index, cell in enumerate(cells):
         if index == best:
             continue
-        if cell.diverged == len(cell.values):
+        if cell.diverged + cell.unmet == len(cell.values):
             verdict.worse.append(index)
         elif cell.behind or cells[best].behind or not cell.finite:
             verdict.unfinished.append(index)

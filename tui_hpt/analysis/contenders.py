@@ -29,7 +29,7 @@ def has_rungs(preset: Preset) -> bool:
 def offered(view: RunView, run: str, is_allowed: Callable[[Params], bool], limit: float) -> list[Trial]:
     """The run's own results that were reached by `limit` on its clock, and with allowed values all the way."""
     if isinstance(view.preset.method, CompareConfig):
-        winner, (seeds, _) = comparison.winner(view), trials.member_trials(view, last=True)
+        winner, seeds = comparison.winner(view), _seeds(view)
         at = view.latest("at")
         return [
             replace(one, run=run, won=one.member == winner, at=float(at[one.member]))
@@ -38,7 +38,7 @@ def offered(view: RunView, run: str, is_allowed: Callable[[Params], bool], limit
         ]
     history = view.history
     at, lengths = history["at"], view.latest("at")
-    usable = _allowed_all_the_way(view, is_allowed) & (at <= limit)
+    usable = _allowed_all_the_way(view, is_allowed) & (at <= limit) & (view.shortfalls == 0)
     at_rungs = []
     if has_rungs(view.preset):
         at_rungs = [row for row in trials.rung_rows(view) if usable[row]]
@@ -59,6 +59,12 @@ def offered(view: RunView, run: str, is_allowed: Callable[[Params], bool], limit
             trial.schedule = [(stretch.start, stretch.params) for stretch in stretches]
         found.append(trial)
     return found
+
+
+def _seeds(view: RunView) -> list[Trial]:
+    """A comparison's own trials."""
+    assert isinstance(view.preset.method, CompareConfig)
+    return trials.member_trials(view, last=view.preset.method.take == "last")[0]
 
 
 def _allowed_all_the_way(view: RunView, is_allowed: Callable[[Params], bool]) -> np.ndarray:
@@ -85,7 +91,7 @@ def inherited(view: RunView) -> list[Trial]:
 
 def leader(view: RunView) -> Trial | None:
     """The inherited result that beats the run's own winner on equal terms. In a comparison it has its cell's mean."""
-    if not (rivals := inherited(view)):
+    if not (rivals := inherited(view)) or view.preset.further_objectives:
         return None
     limit = _budget(view)
     if not (rivals := [one for one in rivals if one.at <= limit]):
@@ -125,7 +131,7 @@ def _budget(view: RunView) -> float:
 
 def _leading_cell(view: RunView, rivals: list[Trial]) -> Trial | None:
     """A branch trains each inherited cell again. All seeds of a cell count, or the luckier run would win."""
-    seeds, _ = trials.member_trials(view, last=True)
+    seeds = _seeds(view)
     winner = comparison.winner(view)
     own_best = None if winner is None else identity(view.members[winner].params)
     if trials.is_whole(view):

@@ -44,6 +44,8 @@ class Factor:
     """`low` or `high`, where the objective still improves at that bound, and there is room beyond it."""
     safe: tuple[float, float] = (-math.inf, math.inf)
     """The raw values between which a prior stays clear of where trials diverged."""
+    active: NDArray[np.bool_] | None = None
+    """For a hyperparameter under `[when]`, the trials in which it was active."""
 
     @property
     def values(self) -> list[Any]:
@@ -75,13 +77,18 @@ class Importance:
         self._centre, self._scale = float(np.median(y)), float(np.abs(y - np.median(y)).max())
         y = (y - self._centre) / self._scale
         self.anchors = study.anchors or _best_trials(study, self._sign * y, self.diverged)
-        self._background = x[np.sort(rng.permutation(len(x))[:_BACKGROUND])]
+        shuffled = rng.permutation(len(x))
+        self._background = x[np.sort(shuffled[:_BACKGROUND])]
+        # A value that the best trial does not use cannot matter near it.
+        used = np.array([np.ones(len(x)) if one.active is None else one.active for one in self.factors])[
+            :, self.anchors
+        ]
 
         def shares(run: int) -> Values:
             forest = Forest(x, y, [seed, run])
             if not run:
                 self._forest = forest
-            spreads = np.array([one.var(axis=1).mean() for one in self._sweeps(forest, x[self.anchors])])
+            spreads = (np.array([one.var(axis=1) for one in self._sweeps(forest, x[self.anchors])]) * used).mean(1)
             return spreads / spreads.sum() if spreads.sum() > 1e-20 else spreads * np.nan
 
         with pool(len(y)) as threads:
@@ -97,6 +104,8 @@ class Importance:
         _mark_safe_ranges(study, self.factors, self.diverged)
         for factor, mean, std, curve in zip(self.factors, runs.mean(0), runs.std(0), curves, strict=True):
             factor.mean, factor.std = float(mean), float(std)
+            if factor.active is not None:
+                curve = self._sweeps(self._forest, x[shuffled[factor.active[shuffled]][:_BACKGROUND]])[factor.column]
             factor.dependence = curve.mean(0) * self._scale + self._centre
             factor.presses = self._presses(factor)
 
@@ -253,6 +262,8 @@ def _encode(study: Study, n_points: int, rng: np.random.Generator) -> tuple[list
             # Where a value was idle, as momentum is under Adam, a random one stands in: it tells the forest nothing.
             columns.append(np.where(np.isfinite(values), values, rng.choice(known, len(values))))
             factor.column = len(factors)
+            if study.space and factor.name in study.space.activity.texts:
+                factor.active = np.isfinite(values)
             factors.append(factor)
     if not any(factor.name for factor in factors):
         raise InputError(f"No hyperparameter varies among the {counted(len(study.trials), 'trial')}")

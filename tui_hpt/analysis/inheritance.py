@@ -13,6 +13,7 @@ from tui_hpt.config.hyperparameters import epoch_steps, known_names, with_defaul
 from tui_hpt.config.loading import differences
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.methods.pbt import PbtConfig
+from tui_hpt.config.methods.search import SearchConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import Space, identity
 from tui_hpt.files import fingerprint
@@ -28,7 +29,7 @@ _HARMLESS = {
     "compute.address",
     *(f"method.{key}" for key in ("population", "start", "seeds", "variants", "eta", "rung", "grow")),
     *(f"method.{key}" for key in ("exploit", "confidence", "window", "fraction", "explore", "noise_share")),
-    *("method.factors", "method.resample"),
+    *("method.factors", "method.resample", "method.trials", "method.member_steps", "method.sampler"),
 }
 """The keys that may differ in any branch. So may `[params]`, where each trial is judged by its own values."""
 _BUDGET = {"train.steps", "train.epochs"}
@@ -64,6 +65,8 @@ def note(view: RunView) -> str | None:
     if not (origin := view.created.origin):
         return None
     changed = changed_since(origin, view.started)
+    if origin.confirms:
+        return origin.note + (f". But this has changed since: {', '.join(changed)}" if changed else "")
     return f"A branch of {origin.parent}. {_refusal(changed) if changed else origin.note}"
 
 
@@ -91,13 +94,17 @@ def _changed_keys(view: RunView, child: Preset) -> list[str]:
     if child.train.metrics[:1] == [view.metric] and child.maximizes(view.metric) == view.maximize:
         harmless |= {"train.metric", "train.direction"}
     keeps_interval = eval_every(first, view) == eval_every(child, view)
-    takes_last_score = isinstance(parent.method, CompareConfig) and not parent.train.patience
-    if contenders.has_rungs(parent) or isinstance(parent.method, PbtConfig):
+    takes_last_score = isinstance(parent.method, CompareConfig) and parent.method.take == "last"
+    takes_last_score &= not parent.train.patience
+    is_search = isinstance(child.method, SearchConfig)
+    if is_search and not isinstance(parent.method, PbtConfig | CompareConfig):
+        harmless.add("method.name")  # A search learns from trials of any length.
+    if contenders.has_rungs(parent) or isinstance(parent.method, PbtConfig) or is_search:
         harmless |= _BUDGET | _PATIENCE  # Each trial carries its place on the clock.
     changed = [
         key
         for key in differences(parent, child)
-        if key not in harmless and not key.startswith(("params.", "method.noise.", "train.eval_every"))
+        if key not in harmless and not key.startswith(("params.", "when.", "method.noise.", "train.eval_every"))
     ]
     if not (keeps_interval or takes_last_score or contenders.has_rungs(parent)):
         changed.append("train.eval_every")
@@ -192,9 +199,8 @@ class _Placer:
     def _with_values(self, values: Params, space: Space) -> Params | None:
         """The space's constants with these values for its priors, if that makes the same configuration."""
         had = self._spelled_out(space.flat(self._parent.nest(values)))
-        if any(name not in had for name in space.priors):
-            return None
-        params = space.complete({name: had[name] for name in space.priors})
+        # A name that the trial lacks has to be inactive here too, whatever value it is given.
+        params = space.complete({name: had.get(name) for name in space.priors})
         return params if self._spelled_out(params) == had else None
 
     def _spelled_out(self, params: Params) -> Params:

@@ -89,7 +89,7 @@ def _loss_name(view: RunView) -> str:
 
 def lead(view: RunView, since: float = 0) -> Lead | None:
     """Over what the other members scored from `since` on the run's clock. None without a winner or a rival."""
-    if not view.best:
+    if not view.best or view.preset.further_objectives:
         return None
     history, rows = view.history, _rival_rows(view, view.best.member, since)
     scores, losses = history[f"valid_{view.metric}"], history[view.tie_breaker]
@@ -112,7 +112,7 @@ def lead(view: RunView, since: float = 0) -> Lead | None:
 
 def _rival_rows(view: RunView, winner: int, since: float) -> NDArray[np.intp]:
     history = view.history
-    rival = (history["member"] != winner) & (history["at"] >= since)
+    rival = (history["member"] != winner) & (history["at"] >= since) & (view.shortfalls == 0)
     # A row that lacks a loss which the winner has is one where the member had diverged.
     for column in (f"valid_{view.metric}", "train_loss", "valid_loss"):
         if np.isfinite(history[column][view.best_row]):

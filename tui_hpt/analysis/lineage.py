@@ -36,7 +36,7 @@ def schedule(view: RunView, row: int) -> list[Stretch]:
     start = 0
     for ancestor in ancestry(view, row):
         member, end = int(history["member"][ancestor]), int(history["at"][ancestor])
-        params = view.configs[int(history["config"][ancestor])]
+        params = view.params_at(ancestor)
         if stretches and (stretches[-1].member, stretches[-1].params) == (member, params):
             stretches[-1].end = end
         else:

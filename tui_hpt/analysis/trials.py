@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tui_hpt.analysis.divergence import Values, exploded
@@ -89,10 +90,10 @@ def scores_of(view: RunView) -> Values:
 
 
 def best_rows(view: RunView, rows: NDArray[np.intp]) -> dict[int, int]:
-    """Each member's best among these rows, by score and then by validation loss. The best member comes first."""
+    """Each member's best among these rows, ranked as for the winner. The best member comes first."""
     costs = -scores_of(view) if view.maximize else scores_of(view)
     rows = rows[np.isfinite(costs[rows])]
-    rows = rows[np.lexsort((view.history[view.tie_breaker][rows], costs[rows]))]
+    rows = rows[np.lexsort((view.history[view.tie_breaker][rows], costs[rows], view.shortfalls[rows]))]
     firsts = rows[np.sort(np.unique(view.history["member"][rows], return_index=True)[1])]
     return dict(zip(view.history["member"][firsts].astype(int).tolist(), firsts.tolist(), strict=True))
 
@@ -193,6 +194,8 @@ def member_trials(view: RunView, *, last: bool) -> tuple[list[Trial], Counter[st
             return "steered"
         if member.id in diverged:
             return None
+        if member.done:
+            return None
         if member.dropped:
             return "dropped"
         if not whole and at[member.row] < length:
@@ -230,10 +233,10 @@ def cells(view: RunView) -> Study:
     config = view.preset.method
     assert isinstance(config, CompareConfig)
     grid = config.cells(view.preset)
-    own, left_out = member_trials(view, last=True)
+    own, left_out = member_trials(view, last=config.take == "last")
     for trial in own:
         trial.params = trial.params | {"variant": grid[view.members[trial.member].group][0]}
-    study = _member_study(view, own, left_out, "last")
+    study = _member_study(view, own, left_out, config.take)
     # One variant may fix a value that the others choose, and so add to its choices.
     tried: dict[str, list[object]] = {name: [] for _, chosen, _ in grid for name in ("variant", *chosen)}
     for variant, _, params in grid:
@@ -270,6 +273,26 @@ def rungs(view: RunView) -> Study:
         left_out["dropped" if view.members[number].dropped else "unfinished"] += 1
     definition = "A trial is a member at the end of a rung, and its budget counts as a hyperparameter"
     study = _study(view, trials, view.inherited, definition, left_out)
+    study.budget = f"budget ({view.unit}s)"
+    return study
+
+
+def search(view: RunView) -> Study:
+    """A trial for each member at its 1st, 3rd, 9th… evaluation and at its last, with the budget as a column."""
+    at, failed = view.history["at"], _failed(view)
+    first = float(at.min(initial=math.inf))
+    rungs = [first * 3**power for power in range(26)]
+    last_rows = [member.row for member in view.members.values() if member.row >= 0]
+    rows = np.union1d(np.flatnonzero(np.isin(at, rungs)), np.array(last_rows, np.intp))
+    rows = rows[~np.isin(view.history["member"][rows], list(failed))]
+    diverged = {view.members[number].row for number in _diverged(view)}
+    trials = trials_at(view, rows.tolist())
+    for trial, row in zip(trials, rows.tolist(), strict=True):
+        trial.diverged, trial.budget, trial.length = row in diverged, float(at[row]), float(at[row])
+    inherited = [replace(one, budget=one.budget or one.length or furthest(view)) for one in view.inherited]
+    left_out = Counter(failed=len(failed), unfinished=len(view.members) - len(last_rows))
+    definition = "A trial is a member at one of its evaluations, and its budget counts as a hyperparameter"
+    study = _study(view, trials, inherited, definition, left_out)
     study.budget = f"budget ({view.unit}s)"
     return study
 

@@ -17,6 +17,8 @@ class Scored:
     rates: dict[int, list[float]] = field(default_factory=dict)
     """Each layer's effective learning rate, by member."""
     step_seconds: dict[int, float] = field(default_factory=dict)
+    seconds: float = 0.0
+    """What the batch took its worker."""
 
 
 @dataclass

@@ -69,6 +69,10 @@ class Worker:
     def is_idle(self) -> bool:
         return self.command is None
 
+    @property
+    def is_remaking(self) -> bool:
+        return bool(self.replays or (self.batch and self.batch.again))
+
     def send(self, command: m.Command) -> None:
         assert self.link
         self.command, self.since, self.tail = command, time.monotonic(), b""

@@ -3,7 +3,7 @@
 from tui_hpt.backend.base import Lost, Outcome, Scored
 from tui_hpt.backend.blame import Blame
 from tui_hpt.backend.crew import Batch, Worker
-from tui_hpt.backend.keeper import Keeper
+from tui_hpt.backend.exporter import Exporter
 from tui_hpt.backend.queues import Queues
 from tui_hpt.backend.states import States
 from tui_hpt.engine import messages as m
@@ -14,11 +14,11 @@ from tui_hpt.work import Score, StateId, Work
 
 class Dispatcher:
     def __init__(
-        self, view: RunView, states: States, queues: Queues, keeper: Keeper, blame: Blame, outcomes: list[Outcome]
+        self, view: RunView, states: States, queues: Queues, exporter: Exporter, blame: Blame, outcomes: list[Outcome]
     ) -> None:
         """Work that fails without a worker's help is added to `outcomes`."""
         assert view.started and view.started.horizon
-        self._view, self._states, self._queues, self._keeper = view, states, queues, keeper
+        self._view, self._states, self._queues, self._exporter = view, states, queues, exporter
         self._blame, self._outcomes, self.horizon = blame, outcomes, view.started.horizon
         self._last_batch = max(view.members.batches, default=-1)
         self._whole_queues: dict[Worker, set[int]] = {}
@@ -126,6 +126,5 @@ class Dispatcher:
                 sources[one.member] = states.saved[one.start_from]
         wanted = states.current(but=() if batch.again else (one.member for one in batch.work))
         wanted.update(one.start_from for later in worker.replays for one in later.work if one.start_from)
-        if (best := self._keeper.best) and best not in states.saved:
-            wanted.add(best)
+        wanted.update(state for state in self._exporter.wanted() if state not in states.saved)
         return m.Train(batch.number, batch.work, self.horizon, sources, wanted & worker.held, batch.again)

@@ -11,13 +11,13 @@ from tui_hpt.backend.blame import Blame
 from tui_hpt.backend.checkpoints import Checkpoints
 from tui_hpt.backend.crew import Batch, Crew, Worker
 from tui_hpt.backend.dispatch import Dispatcher
+from tui_hpt.backend.exporter import Exporter
 from tui_hpt.backend.keeper import Keeper
 from tui_hpt.backend.queues import Queues
 from tui_hpt.backend.states import States
 from tui_hpt.backend.watch import Watch
 from tui_hpt.engine import messages as m
 from tui_hpt.errors import Failure, InputError
-from tui_hpt.journal import weights
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import duration, size
@@ -36,9 +36,9 @@ class Pool:
         self._run, self._view, self._crew, self._states = run, view, crew, states
         self._outcomes: list[Outcome] = []
         self._blame, self._watch, self._queues = Blame(run.folder), Watch(), Queues(crew.workers, states)
-        self._keeper = Keeper(run, view, states, checkpoints, sync, crashes=not crew.in_process)
-        self._keeper.exported = self._keeper.best if weights.are_saved(run, view) else None
-        self._dispatcher = Dispatcher(view, states, self._queues, self._keeper, self._blame, self._outcomes)
+        self._exporter = Exporter(run, view, states, sync)
+        self._keeper = Keeper(self._exporter, view, states, checkpoints, sync, crashes=not crew.in_process)
+        self._dispatcher = Dispatcher(view, states, self._queues, self._exporter, self._blame, self._outcomes)
         self._disk_is_checked = bool(len(view.history))
         self._asked_where: dict[Worker, float] = {}
         self._crowded: Worker | None = None
@@ -46,7 +46,6 @@ class Pool:
         self.holding = False
         """No training begins or goes on, and all is saved."""
         self._concluding = self._ending = self._settled = self._is_forced = False
-        self._tested: tuple[object, dict[str, float] | None] = None, None
 
     def free(self) -> int:
         self._queues.balance(self._watch.longest_call or 0)
@@ -107,7 +106,7 @@ class Pool:
 
     @property
     def test_scores(self) -> dict[str, float] | None:
-        return self._tested[1] if self._tested[0] == self._keeper.best else None
+        return self._exporter.test_scores
 
     def member_steps_under_way(self) -> int:
         return sum(
@@ -143,7 +142,8 @@ class Pool:
             if concludes or (worker.queue and not self.holding and not stands_aside):
                 self._crew.restart(worker)
             return
-        command: m.Command | None = self._keeper.save(worker, now=self.holding or stands_aside) or self._export(worker)
+        command: m.Command | None = self._keeper.save(worker, now=self.holding or stands_aside)
+        command = command or self._exporter.export(worker, now=self.holding)
         if not command and concludes:
             command = self._errand(worker)
         elif not command and stands_aside and not worker.batch:
@@ -153,44 +153,24 @@ class Pool:
         if command:
             worker.send(command)
 
-    def _export(self, worker: Worker) -> m.Export | None:
-        keeper = self._keeper
-        if not keeper.wants_export(now=self.holding) or not self._has_best(worker):
-            return None
-        if any(isinstance(other.command, m.Export) for other in self._crew.workers):
-            return None
-        return self._about_best(m.Export)
-
-    def _has_best(self, worker: Worker) -> bool:
-        return self._keeper.best in worker.held or self._keeper.best in self._states.saved
-
-    def _about_best(self, kind: type[m.Export]) -> m.Export:
-        best, work = self._keeper.best, self._view.members.work_behind(self._view.best_row)
-        assert best
-        return kind(best, work, self._dispatcher.horizon, self._states.saved.get(best))
-
     def _has_errands(self) -> bool:
-        best = self._keeper.best
-        return self._concluding and best is not None and not best == self._tested[0] == self._keeper.exported
+        return self._concluding and bool(self._exporter.unfinished())
 
     def _runs_errands(self, worker: Worker) -> bool:
-        """One worker does, once the others have fallen idle: one that has the best state, if any has."""
-        workers = self._crew.workers
-        able = (
-            one
-            for one in workers
-            if one.ready and (self._has_best(one) or one.replays or (one.batch and one.batch.again))
-        )
+        """One worker does, once the others have fallen idle: one that has the next state, if any has."""
+        workers, state = self._crew.workers, self._exporter.unfinished()[0]
+        able = (one for one in workers if one.ready and (self._exporter.has(one, state) or one.is_remaking))
         return worker is next(able, workers[0]) and all(one.is_idle for one in workers)
 
     def _errand(self, worker: Worker) -> m.Command | None:
-        assert self._keeper.best
-        if self._has_best(worker) and not (worker.batch and worker.batch.again):
-            return self._about_best(m.Test)
-        if worker.replays or (worker.batch and worker.batch.again):
+        """All that this worker could export has been, so what is left is the test, or a state to make again."""
+        state, is_replaying = self._exporter.unfinished()[0], worker.batch and worker.batch.again
+        if self._exporter.has(worker, state) and not is_replaying:
+            return self._exporter.test()
+        if worker.is_remaking:
             return self._dispatcher.next_command(worker)
         worker.batch = None
-        return self._dispatcher.remake(worker, [self._keeper.best])
+        return self._dispatcher.remake(worker, [state])
 
     def _stands_aside(self, worker: Worker) -> bool:
         crowded = self._crowded
@@ -215,9 +195,9 @@ class Pool:
             case m.Save():
                 self._keeper.stored(worker, command, reply.value)
             case m.Test(state=state):
-                self._tested = state, reply.value
-            case m.Export(state=state) if reply.value:
-                self._keeper.take_export(worker, state, reply.value)
+                self._exporter.note_test(state, reply.value)
+            case m.Export() if reply.value:
+                self._exporter.take_export(reply.value)
         for state, failure in reply.lost.items():
             self._crew.log([state[0]], failure.text)
             if self._blame.guilty([state[0]], state, failure, divisible=False):
@@ -233,7 +213,7 @@ class Pool:
         if scores and not batch.again:
             scores.sort(key=lambda score: score.member)
             self._blame.clear([score.member for score in scores])
-            self._outcomes.append(Scored(batch.number, scores, trained.rates, trained.step_seconds))
+            self._outcomes.append(Scored(batch.number, scores, trained.rates, trained.step_seconds, batch.seconds))
             self._tell_of_reads([score.member for score in scores], trained.reads)
         for work in batch.work if trained.failures else ():
             if failure := trained.failures.get(work.member):
@@ -267,7 +247,7 @@ class Pool:
                 self._keeper.one_by_one |= failure.cause not in ("signal", "disk")
             case m.Test(state=state):
                 if self._blame.guilty(members, "test", failure, divisible=False):
-                    self._tested = state, None
+                    self._exporter.note_test(state, None)
                     self._outcomes.append(f"There is no test score, since testing failed:\n{failure.text}")
             case m.Save(states=[state]) | m.Export(state=state):
                 if self._blame.guilty(members, state, failure, divisible=False):

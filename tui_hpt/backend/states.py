@@ -58,9 +58,9 @@ class States:
             wanted += [one.start_from for one in batches[state[1]] if one.start_from and not self.begun(one)]
         return dict(sorted(batches.items(), key=lambda pair: members.batches[pair[0]].start))
 
-    def prune(self, best: StateId | None) -> tuple[dict[StateId, Saved], list[Unfinished]]:
-        """Forget all that neither the members nor the best can need. Returns what is left."""
-        members, wanted = self._members, {best} if best else set()
+    def prune(self, results: set[StateId]) -> tuple[dict[StateId, Saved], list[Unfinished]]:
+        """Forget all that neither the members nor the run's `results` can need. Returns what is left."""
+        members, wanted = self._members, set(results)
         going_on = []
         for member in members.alive() if self._unfinished else ():
             if member.added and (unfinished := self.begun(member.work(until=2**62))):

@@ -173,11 +173,14 @@ def resume(
     """Continue a run from its last checkpoint, or extend a finished one."""
     from tui_hpt.cli import follow
     from tui_hpt.journal import runs, weights
+    from tui_hpt.journal.steering import doubled_budget
     from tui_hpt.views.summary import listed
 
     found = runs.find(run)
-    if not assignments and listed(found)["status"] == "finished" and weights.are_saved(found, found.read().view):
-        output.say(f"Run {found.id} has finished. To extend it, raise its budget, as in --set train.steps=N")
+    is_finished = not assignments and listed(found)["status"] == "finished"
+    if is_finished and weights.are_saved(found, view := found.read().view):
+        key, value = doubled_budget(view)
+        output.say(f"Run {found.id} has finished. To extend it, raise its budget, as in --set {key}={value}")
         output.write(found.id) if detach and not as_json else output.write_run(found, as_json=as_json)
         return
     job = follow.host(detach=detach).resume(found, assignments or (), detach=detach, force=force)
@@ -197,6 +200,27 @@ def branch(run: RunName, assignments: Assignments = None, detach: Detach = False
     preset = loading.build(view.preset.stored(), "the run's preset", assignments or ())
     lineage = origin(parent, view, preset)
     job = follow.host(detach=detach).start(preset, view.created.title, origin=lineage, detach=detach)
+    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
+
+
+@app.command()
+def confirm(
+    run: RunName,
+    top: Annotated[int, typer.Option(min=1, max=100, help="How many of the best members.")] = 3,
+    seeds: Annotated[int, typer.Option(min=2, max=1000, help="Trainings of each.")] = 5,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train the best few, or PBT's schedule, again under fresh seeds, and say which is really best."""
+    from tui_hpt.cli import follow
+    from tui_hpt.journal import runs
+    from tui_hpt.views.confirmation import confirmation
+
+    parent = runs.find(run)
+    view = parent.read().view
+    preset, origin = confirmation(parent, view, top, seeds)
+    title = f"{view.created.title}-confirm"
+    job = follow.host(detach=detach).start(preset, title, origin=origin, twin=parent, detach=detach)
     raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
 
 
@@ -283,6 +307,7 @@ def logs(
 
 class Product(enum.StrEnum):
     history = "history"
+    trials = "trials"
     events = "events"
     model = "model"
     preset = "preset"
@@ -295,10 +320,12 @@ def export(
     run: RunName,
     product: Annotated[Product, typer.Argument(metavar="WHAT", help=", ".join(Product))],
     out: Annotated[Path | None, typer.Option(help="Where to write it.")] = None,
+    member: Annotated[int | None, typer.Option(help="A member on the Pareto front, in place of the winner.")] = None,
+    step: Annotated[int | None, typer.Option(help="Which of its points, if it has several.")] = None,
 ) -> None:
     """Write out something of a run."""
     from tui_hpt.journal import runs
     from tui_hpt.views import exports
 
-    if written := exports.export(runs.find(run), product, out, output.stdout()):
+    if written := exports.export(runs.find(run), product, out, output.stdout(), member=member, step=step):
         output.say(written)

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from tui_hpt.config import hyperparameters as known
-from tui_hpt.config.base import Refusal
+from tui_hpt.config.base import Refusal, Section
 from tui_hpt.config.data import BUILT_IN_METRICS, IDX_SETS, KEYS, SMALL_SETS, Code, Data, form_of
 from tui_hpt.config.loading import Table, as_typed, read_value
 from tui_hpt.config.methods import METHODS
@@ -23,7 +23,7 @@ from tui_hpt.config.space import Space
 from tui_hpt.errors import InputError
 
 Place = tuple[str, ...]
-_TABLES = ("data", "params", "train", "method", "code", "checkpoint", "compute")
+_TABLES = ("data", "params", "when", "train", "method", "code", "checkpoint", "compute")
 _OFFERS: dict[str, Iterable[Any]] = {
     "device": ("auto", "cpu", "cuda", "mps"),
     "source": (*SMALL_SETS, *IDX_SETS),
@@ -32,6 +32,7 @@ _OFFERS: dict[str, Iterable[Any]] = {
     "name": METHODS,
 }
 """Values to step through, for fields that take other text too."""
+_WHEN = "Use a hyperparameter only when a condition holds. Press a to add one: momentum = optimizer == 'sgd'"
 _USUAL_PRIORS = {
     "momentum": "uniform(0.1, 0.99)",
     "dropout": "uniform(0, 0.5)",
@@ -123,6 +124,8 @@ def fields(table: Table) -> list[Field]:
         hidden |= {f"data.{key}" for key in Data.model_fields}
     elif not code.get("metric"):
         hidden.add("train.direction")
+    if not config.takes_requirements:
+        hidden.add("train.require")
     if not code and form != "function":
         hidden.add("train.timeout")
     hidden.add("code.mutable" if kind == "mlp" else "compute.graphs")
@@ -131,12 +134,12 @@ def fields(table: Table) -> list[Field]:
     params = parts["params"]
     hidden |= {f"params.{name}" for name in _idle(params, kind)}
     models: dict[str, Any] = dict(
-        zip(_TABLES, (Data, known.Hyperparameters, Train, config, Code, Checkpoint, Compute), strict=True)
+        zip(_TABLES, (Data, known.Hyperparameters, Section, Train, config, Code, Checkpoint, Compute), strict=True)
     )
     found = list(_section((), {key: table[key] for key in table if not _opens(table, key)}, Preset, hidden))
     for name, model in models.items():
         own = {key: value for key, value in parts[name].items() if (name, key) != ("method", "variants")}
-        about = (config.__doc__ or "") if name == "method" else ""
+        about = {"method": config.__doc__ or "", "when": _WHEN}.get(name, "")
         found += [Field((name,), help=about, heading=True), *_section((name,), own, model, hidden)]
         if name == "method":
             found += _variants(method.get("variants"), "variants" in config.model_fields)
@@ -144,6 +147,8 @@ def fields(table: Table) -> list[Field]:
     for field in found:
         if field.key == "method.name":
             field.default, field.help = "train", config.__doc__
+        if field.place[0] == "when" and not field.heading:
+            field.help, field.textual = _WHEN, isinstance(field.value, str)
         if field.is_hyperparameter and field.place[-1] not in known.known_names(kind):
             field.default, field.options, field.help = None, (), "Passed to your own code."
         elif field.is_hyperparameter:

@@ -139,9 +139,9 @@ class Console(App[str]):
         self.chosen = draft.entry
         self.push_screen(EditorPage(draft, first))
 
-    def start(self, preset: Preset, title: str, origin: Origin | None = None) -> None:
+    def start(self, preset: Preset, title: str, origin: Origin | None = None, twin: Run | None = None) -> None:
         elsewhere, page = self.host.busy, self.screen
-        self._follow(job := self.host.start(preset, title, origin=origin))
+        self._follow(job := self.host.start(preset, title, origin=origin, twin=twin))
         if draft := getattr(page, "draft", None):
             self._edited = {job.run: draft}
         if elsewhere:

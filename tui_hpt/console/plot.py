@@ -55,7 +55,10 @@ def draw(
         tones += [series.tone] * (series.tone not in tones)
         marker = "braille" if braille else "." if series.tone == "dim" or series.faint else "*"
         marker = glyph_of.get(series.tone, marker)
-        plotext.plot(series.x.tolist(), series.y.tolist(), marker=marker, color=_FIRST_CODE + tones.index(series.tone))
+        if series.dots and series.tone not in ("dim", "plain"):
+            marker = glyph_of.get(series.tone, "●" if braille else "o")
+        put = plotext.scatter if series.dots else plotext.plot
+        put(series.x.tolist(), series.y.tolist(), marker=marker, color=_FIRST_CODE + tones.index(series.tone))
     for index, (place, label) in enumerate(framed.marks):
         plotext.scatter([place] * rows, np.linspace(0, 1, rows).tolist(), marker="┊", color=_FIRST_CODE)
         if len(label) + 2 < columns / 2:

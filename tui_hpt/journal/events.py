@@ -57,6 +57,8 @@ class Origin(Struct):
     """Values outside the branch's priors at which an ancestor diverged."""
     fingerprints: dict[str, str] = {}
     """Of the data and code that all these were trained with."""
+    confirms: bool = False
+    """It is no branch, but trains the parent's best again, with the parent's copy of the code."""
 
 
 class Created(Event):
@@ -166,6 +168,8 @@ class Scores(Event):
     """Names the states that were scored. In format 1 the batches are numbered in order."""
     ended: list[int] = []
     """The members that have ended by themselves with this score."""
+    took: float | None = None
+    """The seconds that the batch took its worker. In format 1 that is the time since the batch before."""
 
 
 class Replace(Event):

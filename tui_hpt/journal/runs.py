@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tui_hpt.config.loading import to_toml
 from tui_hpt.config.preset import Preset
@@ -18,6 +19,9 @@ from tui_hpt.errors import InputError, Problem, suggest
 from tui_hpt.files import exclusively, home, make_folder, write_atomically
 from tui_hpt.journal.events import FORMAT, Created, Origin
 from tui_hpt.journal.log import Reader, encode, read_created
+
+if TYPE_CHECKING:
+    from tui_hpt.journal.members import Result
 
 MAX_NAME = 200
 
@@ -53,6 +57,9 @@ class Run:
     def best_weights(self) -> Path:
         return self.folder / "best.pt"
 
+    def front_weights(self, point: Result) -> Path:
+        return self.folder / "front" / f"member-{point.member}-step-{point.step}.pt"
+
     @property
     def reference(self) -> str:
         """What to type to find this run again."""
@@ -86,18 +93,26 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
-def create(preset: Preset, title: str, name: str | None = None, origin: Origin | None = None) -> Run:
-    """Make a run's folder. Its id is ours alone, so no name that a user types ever becomes a path."""
+def create(
+    preset: Preset, title: str, name: str | None = None, origin: Origin | None = None, twin: Run | None = None
+) -> Run:
+    """Make a run's folder. Its id is ours alone, so no name that a user types ever becomes a path.
+
+    It trains with the copy of the code that a `twin` has, and in that run's working folder.
+    """
+    working_folder = (read_created(twin.journal)[0].folder if twin else None) or str(Path.cwd())
     if name is not None and (not name.strip() or name == "latest" or len(name) > MAX_NAME):
         raise InputError(f"A run's name should have 1 to {MAX_NAME} characters, and cannot be 'latest'")
     run = Run(runs_folder() / f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
     try:
-        first_line = encode([Created(FORMAT, time.time(), title, preset.stored(), name, origin, str(Path.cwd()))])
+        first_line = encode([Created(FORMAT, time.time(), title, preset.stored(), name, origin, working_folder)])
     except UnicodeEncodeError:
         raise InputError("The run's name, its preset or a path in it is not valid UTF-8") from None
     try:
         make_folder(runs_folder())
         run.folder.mkdir(mode=0o755)
+        if twin and twin.code.is_dir():
+            shutil.copytree(twin.code, run.code)
     except FileExistsError as error:
         if run.folder.is_dir():  # Another run drew the same id in the same second.
             return create(preset, title, name, origin)

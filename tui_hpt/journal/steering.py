@@ -4,9 +4,10 @@ import math
 
 from tui_hpt.config.amending import BUDGET, amend
 from tui_hpt.config.clock import Clock
+from tui_hpt.config.methods.search import SearchConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, suggest
-from tui_hpt.journal.events import Steer
+from tui_hpt.journal.events import Params, Steer
 from tui_hpt.journal.members import Member
 from tui_hpt.journal.view import RunView
 
@@ -38,11 +39,12 @@ def check(view: RunView, act: Steer) -> Preset | None:
                 preset.space.typed(name, value)
             except ValueError as error:
                 raise InputError(f"{name}: {error}") from None
+        _check_activity(preset, member, preset.space.all_typed(act.params))
     elif act.action == "replace":
         donor = _active(view, act.donor)
         if donor is member or math.isnan(donor.weights.score):
             raise InputError("The donor should be another member, with a score")
-    elif act.action == "drop" and not any(one is not member and not one.dropped for one in view.members.values()):
+    elif act.action == "drop" and not preset.method.recruits and view.members.alive() == [member]:
         raise InputError("That is the last member. Stop the run instead")
     return None
 
@@ -53,6 +55,35 @@ def check_budget(view: RunView, preset: Preset) -> None:
     budget = preset.train.budget
     if budget and budget != view.preset.train.budget and clock.ticks(budget) < reached:
         raise InputError(f"train: the budget would end before {view.unit} {reached:,.0f}, which is done")
+    if isinstance(config := preset.method, SearchConfig) and config != view.preset.method:
+        for key, done in (("trials", len(view.members)), ("member_steps", view.member_steps)):
+            limit = getattr(config, key)
+            if limit and limit < done and limit != getattr(view.preset.method, key):
+                raise InputError(f"method.{key}: {done:,} are done already. Give the new total")
+
+
+def doubled_budget(view: RunView) -> tuple[str, str]:
+    """The setting that ends the run, and twice its value."""
+    train, config = view.preset.train, view.preset.method
+    if train.max_time and view.ended and view.ended.reason == "max_time":
+        return "train.max_time", f"{2 * train.max_time:g}"
+    if isinstance(config, SearchConfig):
+        if config.trials and (not config.member_steps or len(view.members) >= config.trials):
+            return "method.trials", str(2 * config.trials)
+        if config.member_steps:
+            return "method.member_steps", str(2 * config.member_steps)
+        return "train.max_time", f"{2 * (train.max_time or 0):g}"
+    if train.epochs:
+        return "train.epochs", f"{2 * train.epochs:g}"
+    return "train.steps", str(2 * (train.steps or view.step))
+
+
+def _check_activity(preset: Preset, member: Member, values: Params) -> None:
+    every_name = dict.fromkeys(preset.space.names) | member.params
+    before, after = preset.activity.active(every_name), preset.activity.active(every_name | values)
+    if switched := before.keys() ^ after.keys():
+        name = min(switched)
+        raise InputError(f"That would switch {name} on or off, which is used when {preset.activity.texts[name]}")
 
 
 def _active(view: RunView, number: int | None) -> Member:

@@ -50,6 +50,8 @@ class RunView:
         """Each that has been the best, with its row."""
         self.step = self.member_steps = 0
         self.seconds = 0.0
+        self.batch_seconds: list[float] = []
+        """What each of the members' batches took, in their order."""
         self.silent: dict[int, float] = {}
         """From a live run's pulse: the members that give no sign of life, and for how many seconds."""
         self.damaged_lines = 0
@@ -136,7 +138,21 @@ class RunView:
 
     def _crown(self, event: ev.Best, row: int) -> None:
         self.best, self.best_row = event, row
-        self.best_params = self.configs[int(self.history["config"][row])]
+        self.best_params = self.params_at(row)
+
+    def params_at(self, row: int) -> ev.Params:
+        """The values that were in force during the steps before a row of the history."""
+        return self.configs[int(self.history["config"][row])]
+
+    def scores_at(self, row: int) -> ev.Metrics:
+        """A row's finite validation scores."""
+        scores = {name: float(self.history[name][row]) for name in self.history.names("valid_")}
+        return {name.removeprefix("valid_"): score for name, score in scores.items() if not math.isnan(score)}
+
+    @property
+    def shortfalls(self) -> Column:
+        """How far each row is from meeting the requirements."""
+        return self.history["shortfall"] if self.members.requirements else np.zeros(len(self.history))
 
     def latest(self, column: str) -> Column:
         """Each member's last value, in the order of `members`; NaN before its first score."""
@@ -162,6 +178,7 @@ class RunView:
                     self.errors.setdefault(error, []).append(member)
                 if self.members.other_columns:
                     self.front.add(self.members[member].last for member in event.members)
+                self.batch_seconds.append(max(0, event.seconds - self.seconds) if event.took is None else event.took)
                 self.step = max(self.step, *event.steps)
                 self.seconds, self.member_steps = event.seconds, event.member_steps
             case ev.Drop():

@@ -9,6 +9,7 @@ from typing import Any
 
 from tui_hpt.config.secrets import Redaction
 from tui_hpt.errors import InputError
+from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 
@@ -62,6 +63,16 @@ def label(path: Path, *, verify: bool = False) -> dict[str, Any] | None:
 
 
 def are_saved(run: Run, view: RunView) -> bool:
+    """Whether all weights that the run hands out are on disk and whole."""
+    return winner_is_saved(run, view) and len(saved_points(run, view)) == len(view.front.points())
+
+
+def saved_points(run: Run, view: RunView) -> list[Result]:
+    """The points of the Pareto front whose weights are on disk and whole."""
+    return [point for point in view.front.points() if label(run.front_weights(point), verify=True)]
+
+
+def winner_is_saved(run: Run, view: RunView) -> bool:
     """Whether the winner's weights are on disk and whole, if there is a winner."""
     saved = label(run.best_weights, verify=True)
     return not view.best or (saved is not None and _whose(saved) == (view.best.member, view.best.step))
@@ -73,18 +84,22 @@ def settle_winner(run: Run, view: RunView) -> None:
         view.fall_back_to(*_whose(saved))
 
 
-def export(run: Run, view: RunView, path: Path, *, live: bool) -> str:
-    """Copy the best weights, without the preset's credentials. Returns whose they are."""
+def export(run: Run, view: RunView, path: Path, point: Result | None, *, live: bool) -> str:
+    """Copy the weights of a point on the front, or else the winner's, without credentials. Returns whose they are."""
     run.refuse_links()
-    if not view.best or not run.best_weights.exists():
+    source, again = run.front_weights(point) if point else run.best_weights, f"hpt-tui resume {run.reference}"
+    if point and not source.exists():
+        raise InputError("These weights are not saved yet. " + ("Try again soon" if live else f"To make them: {again}"))
+    if not view.best or not source.exists():
         raise InputError("The run has saved no best weights yet. A range test never has any")
+    wanted = point or view.best
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        shutil.copyfile(run.best_weights, draft)  # The copy is what gets checked, since a live run replaces the file.
+        shutil.copyfile(source, draft)  # The copy is what gets checked, since a live run replaces the file.
         saved = label(draft, verify=True)
-        if not saved or not (live or _whose(saved) == (view.best.member, view.best.step)):
+        if not saved or not (live or _whose(saved) == (wanted.member, wanted.step)):
             problem = "holds other weights than the winner's" if saved else "is damaged"
-            raise InputError(f"{run.best_weights} {problem}. To make it again: hpt-tui resume {run.reference}")
+            raise InputError(f"{source} {problem}. To make it again: {again}")
         if (shared := Redaction(view.stored_preset).values(saved["params"])) != saved["params"]:
             _relabel(draft, shared)
         draft.replace(path)

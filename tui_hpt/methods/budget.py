@@ -77,10 +77,12 @@ class Budget:
         on_grid = (member.weights.at // self.interval + 1) * self.interval
         return member.work(self.clock.steps(min(on_grid, limit or self.limit), member.params))
 
+    def able_to_go_on(self, members: Members) -> list[Member]:
+        return [member for member in members.alive() if member.id not in members.busy and not self.is_done(member)]
+
     def each_alone(self, members: Members) -> list[Work]:
         """The next interval of every member that can go on, whatever the others do."""
-        idle = (member for member in members.alive() if member.id not in members.busy)
-        return [self.work(member) for member in idle if not self.is_done(member)]
+        return list(map(self.work, self.able_to_go_on(members)))
 
     def in_rounds(self, members: Members) -> list[Work]:
         """The next interval of those furthest behind, so that all are scored before any goes on."""

@@ -48,8 +48,8 @@ class _LatestRung(Judge):
 class _BestCell(Judge):
     def winner(self, view: RunView, results: list[Result]) -> Result | None:
         """From the cell that the verdict names, since the best score is only the luckiest seed's."""
-        member = comparison.winner(view)
-        return None if member is None else view.members[member].last
+        row = comparison.winning_row(view)
+        return None if row is None else view.members.result(row)
 
 
 def judge_for(method: Method) -> Judge:

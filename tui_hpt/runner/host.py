@@ -57,9 +57,16 @@ class Host:
         return self._job if self._job and not self._job.ended.done() else None
 
     def start(
-        self, preset: Preset, title: str, name: str | None = None, *, origin: Origin | None = None, detach: bool = False
+        self,
+        preset: Preset,
+        title: str,
+        name: str | None = None,
+        *,
+        origin: Origin | None = None,
+        twin: Run | None = None,
+        detach: bool = False,
     ) -> Job:
-        return self.submit(Job(Claim(runs.create(preset, title, name, origin)), preset), detach=detach)
+        return self.submit(Job(Claim(runs.create(preset, title, name, origin, twin)), preset), detach=detach)
 
     def resume(self, run: Run, assignments: Iterable[str] = (), *, detach: bool = False, force: bool = False) -> Job:
         from tui_hpt.journal import steering  # It needs NumPy, which a new run imports later and on another thread.

@@ -52,6 +52,8 @@ def open_project(run: Run, view: RunView, preset: Preset, *, force: bool) -> Pro
     """A resume goes on with the code as it was, and refuses other data. `force` takes both as they are now."""
     never_trained = not len(view.history) and view.ended is not None and view.ended.status == "failed"
     before = dict(view.started.fingerprints) if view.started and not never_trained else {}
+    if (origin := view.created.origin) and origin.confirms and not view.started:
+        before = dict(origin.fingerprints)
     project = Project(preset, before, [])
     _follow_move(run, project)
     has_copy = run.code.is_dir() and not never_trained
@@ -60,6 +62,8 @@ def open_project(run: Run, view: RunView, preset: Preset, *, force: bool) -> Pro
     kept = [name for name in changed if has_copy and name.endswith(".py") and not force]
     if taken := [name for name in changed if name not in kept and len(view.history)]:
         project.notes.append(require_force(taken, force=force))
+    elif origin and origin.confirms and (other := [name for name in changed if name not in kept]):
+        raise InputError(f"Changed since run {origin.parent}, whose scores cannot be confirmed now: {', '.join(other)}")
     if kept:
         project.notes.append(
             f"It goes on with its own copy of the code, since this has changed or gone: {', '.join(kept)}. "

@@ -53,6 +53,7 @@ class Scribe:
             {score.member: self.hide(score.error) for score in scores if score.error},
             scored.batch,
             [score.member for score in sound if score.ended],
+            round(scored.seconds, 4),
         )
         self._record.append([event, *self._probes(scored, sound)] if scored.rates else [event])
         self.checks.after_scores(event)
@@ -68,11 +69,7 @@ class Scribe:
         winner = self._judge.winner(view, [one for one in results if one.row > self._barred.get(one.member, -1)])
         if winner and winner.row != view.best_row:
             self._winner = winner
-            valid = {
-                name.removeprefix("valid_"): view.history[name][winner.row] for name in view.history.names("valid_")
-            }
-            scores: ev.Metrics = {name: float(value) for name, value in valid.items() if not math.isnan(value)}
-            self._record.append([ev.Best(winner.step, winner.member, scores)])
+            self._record.append([ev.Best(winner.step, winner.member, view.scores_at(winner.row))])
 
     def write_loss(self, lost: Lost) -> None:
         """Idle members that hold the state fail now, and busy ones with their work. It cannot be the winner's."""

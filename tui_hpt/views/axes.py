@@ -119,7 +119,7 @@ def _short(value: float) -> str:
 def frame(chart: Chart, lens: Lens, points: int) -> Framed | None:
     """Every series as pieces of line in the unit square, for a picture `points` dots wide; None if there are none.
 
-    A piece has at least two points. A value with no neighbour is a piece from itself to itself.
+    A piece of a line has at least two points. A value with no neighbour is a piece from itself to itself.
     """
     log_y = chart.log_y != lens.flip_log
     lines = [line for series in chart.series if len((line := _scaled(series, chart.log_x, log_y, lens)).x)]
@@ -145,6 +145,8 @@ def _scaled(series: Series, log_x: bool, log_y: bool, lens: Lens) -> _Line:
     with np.errstate(all="ignore"):
         x, y = (np.log10(values) if log else values for values, log in ((series.x, log_x), (series.y, log_y)))
     usable = (np.abs(x) < _HUGE) & (np.abs(y) < _HUGE)
+    if series.dots:
+        return _Line(series, x, y, np.arange(len(x))).at(usable)
     line = _Line(series, x, y, np.cumsum(~usable)).at(usable)
     decay = SMOOTHING[lens.smoothing % len(SMOOTHING)]
     return _smoothed(line, decay) if decay else line
@@ -168,6 +170,9 @@ def _thin(line: _Line, points: int) -> _Line:
     """The first, lowest, highest and last point in each column of two dots, which draw as all its points would."""
     if len(line.x) <= points:
         return line
+    if line.series.dots:  # One for each cell of a grid.
+        cells = np.floor(line.x * points / 4) * points + np.floor(line.y * points / 8)
+        return line.at(np.unique(cells, return_index=True)[1])
     starts = np.flatnonzero(np.diff(np.floor(line.x * points / 2), prepend=-1))
     counts = np.diff(starts, append=len(line.x))
     kept = [starts, starts + counts - 1]
@@ -179,6 +184,9 @@ def _thin(line: _Line, points: int) -> _Line:
 
 def _inside(line: _Line) -> list[Series]:
     """The pieces that lie in the frame. Each ends at a gap, or at the very place where the line crosses the edge."""
+    if line.series.dots:
+        inside = (line.y >= 0) & (line.y <= 1)
+        return [replace(line.series, x=line.x[inside], y=line.y[inside])] if inside.any() else []
     if len(line.x) > 1 and line.stretch[0] == line.stretch[-1] and line.y.min() >= 0 and line.y.max() <= 1:
         return [replace(line.series, x=line.x, y=line.y)]
     pieces: list[list[tuple[float, float]]] = []

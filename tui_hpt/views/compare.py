@@ -8,13 +8,14 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.analysis import trials
-from tui_hpt.analysis.comparison import Cell, Verdict, best_cell, fill, judge, winner
+from tui_hpt.analysis.comparison import Cell, Verdict, best_cell, fill, judge, winning_row
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.errors import InputError
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, replay
+from tui_hpt.views import claims, curves, replay
+from tui_hpt.views.members import setting_column
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
 
 STATISTICS = ("mean ± std", "minimum", "range")
@@ -112,11 +113,13 @@ def grid(view: RunView, focus: Focus) -> Table:
     def epoch(row: _Row) -> float | None:
         return min((view.timings[index] for index in row.cells.values() if index in view.timings), default=None)
 
-    columns = [
-        Column("variant", lambda row: row.name, left=True),
-        *map(column, headings),
-        Column("s/epoch", lambda row: f"{seconds:.3g}" if (seconds := epoch(row)) else text.MISSING, epoch),
-    ]
+    columns = [Column("variant", lambda row: row.name, left=True), *map(column, headings)]
+    if claimed := claims.of(view, found):
+        columns += claims.columns(view, claimed, lambda row: next(iter(row.cells.values())))
+        shown = [name for name in view.preset.varied if not any(name in cell.choices for cell in found)]
+        columns += [setting_column(name, lambda row: found[next(iter(row.cells.values()))].params) for name in shown]
+    else:
+        columns.append(Column("s/epoch", lambda row: f"{took:.3g}" if (took := epoch(row)) else text.MISSING, epoch))
     unit = " in %" if text.score(view.metric, 0.5).endswith("%") else ""
     key = "; !N diverged" if any(cell.diverged for cell in found) else ""
     if any(cell.behind and cell.finite for cell in found):
@@ -189,7 +192,7 @@ def _judge(view: RunView, found: list[Cell]) -> Verdict | None:
 
 def result(view: RunView) -> dict[str, Any]:
     found = cells(view)
-    judged = _judge(view, found)
+    judged, claimed = _judge(view, found), claims.of(view, found)
     return {
         "metric": view.metric,
         "split": _split(view),
@@ -199,8 +202,10 @@ def result(view: RunView) -> dict[str, Any]:
                 "mean": cell.mean,
                 "std": cell.std,
                 "diverged": cell.diverged,
+                "unmet": cell.unmet,
                 "epoch_seconds": view.timings.get(index),
             }
+            | (claimed[index]._asdict() if index in claimed else {})
             for index, cell in enumerate(found)
         ],
         "best": judged and judged.best,
@@ -228,6 +233,7 @@ def verdict(view: RunView) -> list[str]:
     spread = f" ± {show(best.std)}" if best.std is not None else ""
     score = f"{_split(view)} {view.metric} {show(best.mean)}{spread}"
     lines = [f"Best cell{' so far' * (not done)}: {label(best)}, {score}"]
+    lines += claims.sentences(view, found, judged)
     if judged.tied:
         lines.append(f"As good as the best: {_names(found, judged.tied)}")
     if judged.unsteady and best.std is None:
@@ -244,6 +250,8 @@ def verdict(view: RunView) -> list[str]:
         lines.append(f"The best lies on the grid's edge in {' and '.join(judged.edges)}: try beyond")
     if diverged := sum(cell.diverged for cell in found):
         lines.append(f"{diverged:,} of {text.counted(len(view.members), 'training')} diverged; means are of the rest")
+    if unmet := sum(cell.unmet for cell in found):
+        lines.append(f"{unmet:,} of {text.counted(len(view.members), 'training')} missed a requirement")
     return lines
 
 
@@ -255,9 +263,9 @@ def best_score(view: RunView) -> float | None:
 
 
 def best_preset(view: RunView) -> Preset:
-    if (member := winner(view)) is None:
+    if (row := winning_row(view)) is None:
         raise InputError("No cell has a score yet")
-    return replay.along(view, view.members[member].row)
+    return replay.along(view, row)
 
 
 VIEW = MethodView(

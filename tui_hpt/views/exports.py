@@ -10,19 +10,22 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from tui_hpt.analysis.trials import best_rows
 from tui_hpt.config.loading import to_toml
 from tui_hpt.config.secrets import Redaction
 from tui_hpt.errors import InputError
 from tui_hpt.journal import log, sharing, weights
 from tui_hpt.journal.claim import is_live
 from tui_hpt.journal.events import Decision
+from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run, runs_folder
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import plain
-from tui_hpt.views import replay, report
+from tui_hpt.views import front, members, replay, report, winner
 
 PRODUCTS = {
     "history": ".csv",
+    "trials": ".csv",
     "events": ".jsonl",
     "model": ".pt",
     "preset": ".toml",
@@ -32,31 +35,49 @@ PRODUCTS = {
 """Each with the suffix of its file."""
 
 
-def default_path(run: Run, product: str) -> Path:
-    return Path(f"{run.id}-{product}{PRODUCTS[product]}")
+def default_path(run: Run, product: str, point: Result | None = None) -> Path:
+    whose = f"-member-{point.member}-step-{point.step}" if point else ""
+    return Path(f"{run.id}-{product}{whose}{PRODUCTS[product]}")
 
 
-def export(run: Run, product: str, out: Path | None, stdout: TextIO | None = None) -> str | None:
+def export(
+    run: Run,
+    product: str,
+    out: Path | None,
+    stdout: TextIO | None = None,
+    *,
+    member: int | None = None,
+    step: int | None = None,
+) -> str | None:
     """Write a product to `out`. Without one, it goes to the current folder or, if it is plain text, to `stdout`.
 
     Returns a sentence on what was written where, unless that was `stdout`. No product holds the preset's credentials.
+    `member` and `step` choose a point of the Pareto front in place of the winner.
     """
     live, view = is_live(run), run.read().view
+    if (member, step) != (None, None) and (member is None or product not in ("model", "preset")):
+        raise InputError("--member chooses whose model or preset is exported, and --step goes with it")
+    point = None if member is None else front.point_of(view, member, step)
+    if product in ("model", "preset") and (nobody := winner.nobody_qualifies(view)):
+        raise InputError(nobody)
     texts: dict[str, Callable[[RunView, TextIO], object]] = {
         "history": history,
+        "trials": trials,
         "events": lambda view, file: events(run, file),
-        "preset": lambda view, file: file.write(to_toml(replay.best_preset(view))),
+        "preset": lambda view, file: file.write(
+            to_toml(replay.along(view, point.row) if point else replay.best_preset(view))
+        ),
         "report": lambda view, file: file.write(report.page(run, view)),
     }
     if stdout and not out and product in texts and product != "report":
         texts[product](sharing.redact(view), stdout)
         return None
-    path = default_path(run, product)
+    path = default_path(run, product, point)
     path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
     _refuse_loss(path, run, view)
     try:
         if product == "model":
-            written = f"Wrote {path}: the weights of {weights.export(run, view, path, live=live)}"
+            written = f"Wrote {path}: the weights of {weights.export(run, view, path, point, live=live)}"
             return f"{written}\n{lead}" if (lead := replay.inherited_lead(sharing.redact(view))) else written
         if product in texts:
             texts[product](sharing.redact(view), buffer := io.StringIO())
@@ -89,6 +110,38 @@ def history(view: RunView, out: TextIO) -> None:
     columns += [["" if math.isnan(value) else value for value in table[name][order].tolist()] for name in scores]
     configs = table["config"][order].astype(int).tolist()
     writer.writerows([*row, *settings[config]] for config, *row in zip(configs, *columns, strict=True))
+
+
+def trials(view: RunView, out: TextIO) -> None:
+    """A row for each member, with the values and scores of its best evaluation."""
+    table, varied = view.history, view.preset.varied
+    scores = list(dict.fromkeys([f"valid_{view.metric}", *table.names("valid_"), *table.names("train_")]))
+    best, seconds = best_rows(view, np.arange(len(table))), _member_seconds(view)
+    shortfalls = view.shortfalls
+    on_front = {point.member: point.row for point in reversed(view.front.points())}
+    flags = ["feasible"] * bool(view.members.requirements) + ["on_front"] * bool(view.preset.further_objectives)
+    taken = {"member", "status", "best_step", "steps", "seconds", *flags, *scores}
+    names = [f"params.{name}" if name in taken else name for name in varied]
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_cell, ["member", "status", *names, *scores, *flags, "best_step", "steps", "seconds"]))
+    for member in view.members.values():
+        row = on_front.get(member.id, best.get(member.id))
+        params = member.params if row is None else view.params_at(row)
+        values = [math.nan if row is None else float(table[name][row]) for name in scores]
+        known = {"feasible": row is not None and not shortfalls[row], "on_front": member.id in on_front}
+        writer.writerow(
+            [member.id, members.status(view, member), *(_cell(params.get(name)) for name in varied)]
+            + ["" if math.isnan(value) else value for value in values]
+            + [_cell(known[flag]) for flag in flags]
+            + ["" if row is None else int(table["step"][row]), member.last.step, round(seconds[member.id], 4)]
+        )
+
+
+def _member_seconds(view: RunView) -> list[float]:
+    """Members that trained together share their batch's time equally."""
+    sizes = np.array([len(rows) for rows in view.members.batches.values()], np.intp)
+    shares = np.repeat(np.array(view.batch_seconds) / sizes, sizes)
+    return np.bincount(view.history["member"].astype(np.intp), shares, len(view.members)).tolist()
 
 
 def _cell(value: Any) -> Any:

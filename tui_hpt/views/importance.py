@@ -124,6 +124,11 @@ def sentences(found: Importance) -> list[str | Styled]:
         for factor in found.ranked()
         if factor.presses
     ]
+    for factor in found.ranked():
+        if factor.active is not None and study.space and factor.name and not factor.element:
+            condition, count = study.space.activity.texts[factor.name], factor.active.sum()
+            unused = "" if factor.active[found.anchors].any() else ". The best is not among them, so its bar is empty"
+            lines.append(f"{factor.name} is used only when {condition}, in {count:,} trials{unused}")
     return lines + [Styled(note, "dim") for note in study.notes]
 
 

@@ -53,13 +53,16 @@ def label(member: int) -> Styled:
 def ranking(view: RunView) -> list[Member]:
     """Best first, and of equal scores the one with the lower validation loss.
 
-    A diverged member ranks last, and a stopped one behind all who trained longer.
+    A diverged member ranks last, behind those that miss a requirement, and a stopped one behind all who trained longer.
     """
     members = list(view.members.values())
     scores = view.latest(f"valid_{view.metric}")
     merit = np.where([has_diverged(view, member) for member in members], np.nan, scores if view.maximize else -scores)
-    stopped_at = np.where([member.dropped is not None for member in members], view.latest("at"), np.inf)
-    order = np.lexsort((view.latest(view.tie_breaker), -merit, -stopped_at, np.isnan(merit)))
+    is_search = view.preset.method.recruits
+    stopped = [not member.done and (is_search or member.dropped is not None) for member in members]
+    stopped_at = np.where(stopped, view.latest("at"), view.history["at"].max(initial=0) if is_search else np.inf)
+    unmet = np.array([member.last.shortfall > 0 for member in members], bool)
+    order = np.lexsort((view.latest(view.tie_breaker), -merit, -stopped_at, unmet, np.isnan(merit)))
     return [members[index] for index in order.tolist()]
 
 
@@ -80,11 +83,13 @@ def has_diverged(view: RunView, member: Member) -> bool:
 
 def state(view: RunView, member: Member) -> Styled:
     if has_diverged(view, member):
-        return Styled("failed" if view.members.has_failed(member) else "diverged", "bad")
+        return Styled(status(view, member), "bad")
+    if member.id in view.silent and not member.dropped:
+        return Styled("silent", "bad")
+    if member.row >= 0 and member.last.shortfall:
+        return Styled("unmet", "shade2")
     if member.dropped:
         return Styled(member.dropped.reason, "dim")
-    if member.id in view.silent:
-        return Styled("silent", "bad")
     if member.protected:
         return Styled("protected", "strong")
     if member.row < 0:
@@ -92,12 +97,26 @@ def state(view: RunView, member: Member) -> Styled:
     return Styled("replaced" if member.is_fresh_copy else "", "dim")
 
 
+def status(view: RunView, member: Member) -> str:
+    """Where its training stands, in one word."""
+    if has_diverged(view, member):
+        return "failed" if view.members.has_failed(member) else "diverged"
+    if member.dropped:
+        return member.dropped.reason
+    if member.row < 0:
+        return "waiting"
+    if not view.ended:
+        return "running"
+    return "complete" if view.ended.status == "finished" and view.ended.reason != "max_time" else "unfinished"
+
+
 def score_columns(view: RunView) -> list[str]:
     """The history's columns worth a place in a table, the ranking metric first."""
     twin = "valid_accuracy" if view.metric == "error" else "valid_error"
-    names = [f"valid_{view.metric}", *view.history.names("valid_"), *view.history.names("train_loss")]
+    named = [f"valid_{name}" for name in (view.metric, *view.preset.train.named_scores)]
+    names = [*named, *view.history.names("valid_"), *view.history.names("train_loss")]
     both = {"valid_accuracy", "valid_error"} <= set(names)
-    return [name for name in dict.fromkeys(names) if not (both and name == twin)]
+    return [name for name in dict.fromkeys(names) if not (both and name == twin and twin not in named)]
 
 
 def score_column(view: RunView, column: str, row_of: Callable[[Any], int]) -> Column:
@@ -140,11 +159,13 @@ def population(view: RunView, focus: Focus) -> Table:
         return int(steps[row_of(row)]) if 0 <= row_of(row) < len(steps) else 0
 
     first, *others = (score_column(view, column, row_of) for column in score_columns(view))
+    named = len({view.metric, *view.preset.train.named_scores}) - 1
     columns = [
         Column("member", lambda row: label(row.member.id), lambda row: row.member.id),
         Column("rank", lambda row: "" if row.is_winner else str(row.rank), lambda row: row.rank),
         Column("state   ", state_of, left=True),
         first,
+        *others[:named],
         *(setting_column(name, params_of) for name in view.preset.varied),
     ]
     if hasattr(view.preset.method, "exploit"):
@@ -153,7 +174,9 @@ def population(view: RunView, focus: Focus) -> Table:
         columns.append(Column("step", lambda row: str(step(row)), step))
     rows = _Standings(view.members[best.member] if best else None, ranking(view))
     empty = "The members are being built"
-    return Table("Population", columns + others, rows, empty, lambda row: -1 if row.is_winner else row.member.id)
+    return Table(
+        "Population", columns + others[named:], rows, empty, lambda row: -1 if row.is_winner else row.member.id
+    )
 
 
 def _replacement_before(view: RunView, member: int, step: int) -> ev.Replace | None:
@@ -206,6 +229,8 @@ def describe(view: RunView, event: Happening) -> Cell:
         return f"{event.reason}: {figures.settings(view, event.params)}"
     if isinstance(event, ev.Steer):
         return f"steered: {' '.join(event.assignments) or event.action}"
+    if event.reason == "cut" and event.margin is None:
+        return "cut"
     if event.margin == 0:
         return "cut in a tie"
     if event.margin is not None:

@@ -100,6 +100,8 @@ class Series:
     label: str = ""
     faint: bool = False
     """Background, such as the edge of a band: it does not set the limits."""
+    dots: bool = False
+    """Its points are not joined."""
 
 
 @dataclass
@@ -159,7 +161,12 @@ class MethodView:
 
 
 def method_view(view: RunView) -> MethodView:
-    return view_of(view.preset.method.name)
+    parts = view_of(view.preset.method.name)
+    if view.preset.further_objectives:
+        from tui_hpt.views import front
+
+        return front.in_front_of(parts)
+    return parts
 
 
 def view_of(method: str) -> MethodView:

@@ -107,7 +107,13 @@ def _chart(chart: Chart) -> str:
     ]
     shapes += [label(place * _WIDTH, _HEIGHT + 15, text) for place, text in framed.x.ticks(6)]
     shapes += [label(-6, (1 - place) * _HEIGHT + 4, text, "end") for place, text in framed.y.ticks(6)]
-    for series in framed.series:
+    for series in (one for one in framed.series if one.dots):
+        shapes += [
+            f'<circle cx="{x * _WIDTH:.1f}" cy="{(1 - y) * _HEIGHT:.1f}" r="{1.5 if series.faint else 3}" '
+            f'fill="{_colour(series.tone)}"/>'
+            for x, y in zip(series.x, series.y, strict=True)
+        ]
+    for series in (one for one in framed.series if not one.dots):
         points = " ".join(f"{x * _WIDTH:.1f},{(1 - y) * _HEIGHT:.1f}" for x, y in zip(series.x, series.y, strict=True))
         shapes.append(
             f'<polyline points="{points}" fill="none" stroke-linecap="round" stroke="{_colour(series.tone)}" '

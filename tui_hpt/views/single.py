@@ -1,6 +1,5 @@
 """The view of one training."""
 
-from tui_hpt.journal.events import Params
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import curves, members
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
@@ -13,13 +12,10 @@ def evaluations(view: RunView, focus: Focus) -> Table:
 def history_table(view: RunView, title: str, rows: range | list[int]) -> Table:
     history = view.history
 
-    def params_of(row: int) -> Params:
-        return view.configs[int(history["config"][row])]
-
     columns = [
         Column("step", lambda row: str(int(history["step"][row])), int),
         *(members.score_column(view, column, int) for column in members.score_columns(view)),
-        *(members.setting_column(name, params_of) for name in view.preset.varied),
+        *(members.setting_column(name, view.params_at) for name in view.preset.varied),
         Column("    ", lambda row: Styled("best" if row == view.best_row else "", "good"), left=True),
     ]
     return Table(title, columns, rows, "Waiting for the first scores")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tui_hpt import text
+from tui_hpt.config.methods.search import SearchConfig
 from tui_hpt.config.secrets import Redaction
 from tui_hpt.errors import InputError
 from tui_hpt.files import write_atomically
@@ -147,7 +148,8 @@ def ending(view: RunView) -> str | None:
         return f"Every member diverged, so there is no winner. Try a lower learning rate{kept}"
     if ended.status == "stopped":
         return f"Stopped at a checkpoint ({ended.reason})"
-    return _ENDINGS.get(ended.reason, ended.reason)
+    reason = _ENDINGS.get(ended.reason, ended.reason)
+    return f"{reason}. {unmet}" if ended.status == "finished" and (unmet := winner.nobody_qualifies(view)) else reason
 
 
 def notes(view: RunView) -> list[str]:
@@ -181,11 +183,19 @@ def findings(view: RunView, *, short: bool = False) -> list[str]:
 
 
 def _own_findings(view: RunView, *, short: bool) -> list[str]:
+    if nearest := winner.nearest_miss(view):
+        return [nearest]
     if (verdict := method_view(view).verdict(view)) or not view.best:
         model = winner.exported(view)
         return [*verdict, model] if model else verdict
     lines = [winner.headline(view, view.best, winner.searched(view, view.best_params))]
     scores = winner.score_lines(view, view.best)
+    if view.preset.further_objectives:
+        from tui_hpt.views import front
+
+        lines = [front.sentence(view), lines[0].replace("Best", f"Best {view.metric}", 1)]
+        if not short:
+            scores["export"] = f"For the weights of any point: hpt-tui export RUN model --member {view.best.member}"
     if doubt := winner.doubt(view):
         lines.append(doubt)
         if short:
@@ -198,6 +208,9 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
     if pulse and pulse.doing:
         return f"{pulse.doing}…"
     parts = [f"step {max(view.step, pulse.step if pulse else 0):,}"]
+    if isinstance(config := view.preset.method, SearchConfig):
+        tried = len(view.members)
+        parts = [f"trial {tried:,} of {config.trials:,}" if config.trials and pulse else text.counted(tried, "trial")]
     if speed := pulse.speed if pulse else view.member_steps / view.seconds if view.seconds else 0:
         parts.append(f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s")
     if pulse and pulse.silent:

@@ -42,6 +42,22 @@ def headline(view: RunView, winner: Best, params: Params) -> str:
     return f"Best: {name(winner)}, with {figures.settings(view, params)}"
 
 
+def nobody_qualifies(view: RunView) -> str | None:
+    if view.best or not view.members.requirements or not len(view.history):
+        return None
+    return f"No member met {' and '.join(map(str, view.members.requirements))}, so there is no winner"
+
+
+def nearest_miss(view: RunView) -> str | None:
+    """Where nobody has met the requirements, who came nearest."""
+    if not nobody_qualifies(view) or is_comparison(view):
+        return None
+    result = view.members.result(int(view.shortfalls.argmin()))
+    scores, names = view.scores_at(result.row), dict.fromkeys(one.metric for one in view.members.requirements)
+    reached = ", ".join(f"{name} {text.score(name, scores.get(name))}" for name in names)
+    return f"Nearest to the requirements: member {result.member} at step {result.step:,}, with {reached}"
+
+
 def is_comparison(view: RunView) -> bool:
     """Then a cell wins, and `best` is only the member whose weights are kept."""
     return view.preset.method.name == "compare"

@@ -10,6 +10,7 @@ from pydantic import Field
 from tui_hpt.config.base import MAX_MEMBERS, Refusal, Section
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.base import MethodConfig, Ticks
+from tui_hpt.config.methods.changes import Change, check_changes
 from tui_hpt.config.space import Space, identity
 
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ class Variant(Section):
     """Its name in tables and charts."""
     params: Params = {}
     """Overrides `[params]`, and may bring choices of its own."""
+    changes: list[Change] = []
+    """New values along the way, as for `train`."""
+    claimed: float | None = None
+    """A score that it had elsewhere. The verdict says how much that was flattered."""
 
 
 class CompareConfig(MethodConfig):
@@ -28,7 +33,6 @@ class CompareConfig(MethodConfig):
 
     module = "compare"
     probes = True
-    takes_requirements = False
     name: Literal["compare"] = "compare"
     seeds: int = Field(5, gt=0, le=1000)
     """Trainings in each cell."""
@@ -36,6 +40,8 @@ class CompareConfig(MethodConfig):
     """The rows of the grid. Each is crossed with every `choices` prior."""
     score_on: Literal["valid", "test"] = "valid"
     """`test` trains on the validation rows too and reports test scores. Only for reproducing a paper."""
+    take: Literal["last", "best"] = "last"
+    """Which of a training's scores counts."""
 
     @property
     def trains_on_valid(self) -> bool:
@@ -60,6 +66,7 @@ class CompareConfig(MethodConfig):
             where = f"method.variants.{index}"
             if self.variants and labels[index] in labels[:index]:
                 raise Refusal(f"{where}.label", "is used twice")
+            check_changes(preset, space, self.variants[index].changes if self.variants else [], f"{where}.changes")
             for name in space.names:
                 key = f"{where}.params.{name}" if name in own else f"params.{name}"
                 if name in space.priors and not space.priors[name].options:
@@ -71,6 +78,13 @@ class CompareConfig(MethodConfig):
         cells = sum(math.prod(prior.size for prior in space.priors.values()) for space in spaces)
         if cells * self.seeds > MAX_MEMBERS:
             raise Refusal("method.seeds", f"the grid is over the limit of {MAX_MEMBERS:,} trainings")
+
+    def lengths(self) -> dict[str, int | str | None]:
+        return {
+            f"variants.{index}.changes.{place}.at": change.at
+            for index, variant in enumerate(self.variants)
+            for place, change in enumerate(variant.changes)
+        }
 
     def headcount(self, preset: Preset, ticks: Ticks) -> int:
         return len(self.cells(preset)) * self.seeds
@@ -89,4 +103,10 @@ class CompareConfig(MethodConfig):
         cells = [params for _, _, params in self.cells(preset)]
         for name in dict.fromkeys(name for params in cells for name in params):
             values[name] = {identity({name: params.get(name)}) for params in cells}
-        return [name for name, seen in values.items() if len(seen) > 1]
+        changed = {
+            name
+            for variant, space in zip(self.variants, self.spaces(preset), strict=False)
+            for change in variant.changes
+            for name in space.flat(change.params)
+        }
+        return [name for name, seen in values.items() if len(seen) > 1 or name in changed]

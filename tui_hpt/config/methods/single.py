@@ -4,19 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from tui_hpt.config.base import Length, Refusal, Section
-from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.base import MethodConfig, refuse_priors
+from tui_hpt.config.methods.changes import Change, check_changes
 
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
-
-
-class Change(Section):
-    at: Length
-    """When the values change."""
-    params: Params
-    """The new values."""
 
 
 class TrainConfig(MethodConfig):
@@ -31,13 +23,7 @@ class TrainConfig(MethodConfig):
 
     def check(self, preset: Preset) -> None:
         refuse_priors(preset, "train runs one configuration. Give it a value, or use a searching method")
-        for index, change in enumerate(self.changes):
-            where = f"method.changes.{index}.params"
-            values = preset.space.flat(change.params)
-            changed = preset.space_of(preset.nest(preset.space.table | values), where)
-            for name in values:
-                if name not in preset.mutable or name in changed.priors or changed.idle(name):
-                    raise Refusal(f"{where}.{name}", "should be a constant that can change while a member trains")
+        check_changes(preset, preset.space, self.changes, "method.changes")
 
     def lengths(self) -> dict[str, int | str | None]:
         return {f"changes.{index}.at": change.at for index, change in enumerate(self.changes)}

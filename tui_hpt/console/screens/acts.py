@@ -12,14 +12,17 @@ from textual.binding import Binding
 
 from tui_hpt.config.draft import Draft
 from tui_hpt.config.loading import to_toml
+from tui_hpt.config.methods import METHODS
 from tui_hpt.config.preset import Preset
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.screens.dialogs import Ask, Choose, Tell
-from tui_hpt.errors import Problem
-from tui_hpt.journal import commands
+from tui_hpt.errors import InputError, Problem
+from tui_hpt.journal import commands, steering
+from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import exports, replay
+from tui_hpt.views.confirmation import SEEDS, TOP, confirmation
 from tui_hpt.views.parts import method_view, view_of
 
 _EXPORTS = {
@@ -27,6 +30,7 @@ _EXPORTS = {
     "p": ("preset", "Preset that trains the best again"),
     "r": ("report", "Report: one HTML page"),
     "h": ("history", "History: every score, as CSV"),
+    "a": ("trials", "Trials: a row for each member, as CSV"),
     "e": ("events", "Events, as JSON lines"),
     "t": ("tensorboard", "TensorBoard folder"),
 }
@@ -37,6 +41,8 @@ class Subject(NamedTuple):
     status: str
     method: str | None
     """None for a run that cannot be opened."""
+    point: Result | None = None
+    """The selected point of its Pareto front."""
 
 
 def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
@@ -50,14 +56,15 @@ def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
 
 def ask_budget(view: RunView, opening: str, use: Callable[[list[str]], object]) -> Ask:
     """It offers twice the budget. `use` gets assignments; a bare number is the budget, in the unit that it had."""
-    train = view.preset.train
-    key = "train.epochs" if train.epochs else "train.steps"
-    twice = f"{2 * train.epochs:g}" if train.epochs else 2 * (train.steps or view.step)
+    key, twice = steering.doubled_budget(view)
 
     def read(typed: str) -> None:
         use([word if "=" in word else f"{key}={word}" for word in re.sub(r"\s*=\s*", "=", typed).split()])
 
-    return Ask(f"{opening} train.steps, train.epochs, train.patience or train.max_time", read, f"{key}={twice}")
+    keys = "train.steps, train.epochs, train.patience"
+    if view.preset.method.recruits:
+        keys = "method.trials, method.member_steps"
+    return Ask(f"{opening} {keys} or train.max_time", read, f"{key}={twice}")
 
 
 class RunActs(Page):
@@ -70,6 +77,7 @@ class RunActs(Page):
         Binding("i", "importance", "importance", tooltip="Importance: which hyperparameters mattered"),
         Binding("b", "branch", "branch", tooltip="Branch: a new run with priors that the results suggest"),
         Binding("x", "export", "export"),
+        Binding("f", "confirm", "Confirm: train the best few again under fresh seeds", show=False),
         Binding("c", "carry_on", "Carry the result into a new preset", show=False),
     ]
 
@@ -80,7 +88,7 @@ class RunActs(Page):
         return run.read().view
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action not in ("command", "resume", "extend", "importance", "branch", "export", "carry_on"):
+        if action not in ("command", "resume", "extend", "importance", "branch", "export", "carry_on", "confirm"):
             return True
         if not (subject := self.subject()) or not subject.method:
             return False
@@ -96,6 +104,8 @@ class RunActs(Page):
                 return not live and subject.status != "finished"
             case ("extend",):
                 return subject.status == "finished"
+            case ("confirm",):
+                return not live and METHODS[subject.method].ranks
             case ("importance",):
                 return view_of(subject.method).trials is not None
         return True
@@ -142,26 +152,45 @@ class RunActs(Page):
 
         self._with_view(offer)
 
+    def action_confirm(self) -> None:
+        def ask(run: Run, view: RunView) -> None:
+            def start(typed: str) -> None:
+                numbers = [int(word) for word in re.findall(r"\d{1,9}", typed)]
+                if len(numbers) != 2:
+                    raise InputError("Give two numbers, such as: top 3, seeds 5")
+                preset, origin = confirmation(run, view, *numbers)
+                self.shell.start(preset, f"{view.created.title}-confirm", origin, twin=run)
+
+            question = "Train the best few again under fresh seeds"
+            self.app.push_screen(Ask(question, start, f"top {TOP}, seeds {SEEDS}"))
+
+        self._with_view(ask)
+
     def action_export(self) -> None:
-        def ask(run: Run, product: str) -> None:
+        def ask(subject: Subject, product: str) -> None:
+            point = subject.point if product in ("model", "preset") else None
+
             def write(typed: str) -> None:
                 path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (this never raises)
-                go = partial(self._export, run, product, path)
+                go = partial(self._export, subject.run, product, path, point)
                 self.app.push_screen(Choose(f"{path} exists", [("o", "Overwrite it", go)])) if path.is_file() else go()
 
-            self.app.push_screen(Ask(f"Write the {product} to", write, str(exports.default_path(run, product))))
+            whose = f" of #{point.member} at step {point.step:,}" if point else ""
+            offered = exports.default_path(subject.run, product, point)
+            self.app.push_screen(Ask(f"Write the {product}{whose} to", write, str(offered)))
 
         if subject := self.subject():
-            options = [(key, label, partial(ask, subject.run, product)) for key, (product, label) in _EXPORTS.items()]
+            options = [(key, label, partial(ask, subject, product)) for key, (product, label) in _EXPORTS.items()]
             self.app.push_screen(Choose("Export", options))
 
     @work(thread=True)
-    def _export(self, run: Run, product: str, path: Path) -> None:
+    def _export(self, run: Run, product: str, path: Path, point: Result | None) -> None:
         shell = self.shell
+        member, step = (point.member, point.step) if point else (None, None)
         try:
             if product == "report":
                 shell.tell("Writing the report, once its forests have grown")
-            shell.tell(str(exports.export(run, product, path.absolute())))
+            shell.tell(str(exports.export(run, product, path.absolute(), member=member, step=step)))
         except (Problem, OSError) as problem:
             words = str(problem)
             shell.call_later(lambda: shell.push_screen(Tell("That did not work", [words], "bad")))

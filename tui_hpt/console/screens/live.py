@@ -15,6 +15,7 @@ from tui_hpt.console.widgets.table import TablePane
 from tui_hpt.journal import weights
 from tui_hpt.journal.claim import is_live, read_pulse
 from tui_hpt.journal.log import Reader
+from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import Happening, RunView
 from tui_hpt.views import details, summary
@@ -120,6 +121,8 @@ class LivePage(ChartedPage):
         self.chosen.row = main.current
         on_member = isinstance(main.current, Standing) and not main.current.is_winner
         self.chosen.member = main.current.member.id if on_member else None
+        if isinstance(main.current, Result):
+            self.chosen.member = main.current.member
         for other, table in zip(others, self.parts.tables[1:], strict=True):
             other.set_table(table(self.view, self.chosen))
             other.fit(only_if_empty=True)
@@ -138,6 +141,8 @@ class LivePage(ChartedPage):
             self.look_closer(details.WINNER_VIEW, "member")
         elif isinstance(event.row, Standing):
             self.look_closer(details.member_view(event.row.member.id), "member")
+        elif isinstance(event.row, Result):
+            self.look_closer(details.member_view(event.row.member), "member")
         elif isinstance(event.row, Happening):
             self.app.push_screen(Tell(*details.event_lines(self.view, event.row)))
 

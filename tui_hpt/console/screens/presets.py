@@ -120,5 +120,6 @@ source = "digits"
 lr = "loguniform(1e-5, 1)"
 
 [method]
-name = "pbt"
+name = "search"
+trials = 100
 """

@@ -8,7 +8,9 @@ from tui_hpt.console.screens.live import TICK, LivePage
 from tui_hpt.console.screens.log import LogPage
 from tui_hpt.console.screens.steering import Steering
 from tui_hpt.console.widgets.lines import Prose
+from tui_hpt.console.widgets.table import TablePane
 from tui_hpt.journal import commands
+from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import lineage, members, summary
@@ -30,7 +32,9 @@ class RunPage(LivePage, RunActs):
         super().__init__(run, reader, method_view(reader.view), reader.view.preset.method.name)
 
     def subject(self) -> Subject:
-        return Subject(self.run, self.status or "running", self.view.preset.method.name)
+        row = next((table.current for table in self.query(TablePane)), None)
+        point = row if isinstance(row, Result) else None
+        return Subject(self.run, self.status or "running", self.view.preset.method.name, point)
 
     def read(self, run: Run) -> RunView:
         return self.view
@@ -52,7 +56,11 @@ class RunPage(LivePage, RunActs):
     def draw(self) -> None:
         super().draw()
         steps = ["c trains with this" + " or starts PBT" * bool(self.parts.onward)]
-        steps += ["i shows what mattered"] * bool(self.parts.trials) + ["x exports", "n has the notes"]
+        if self.parts.trials:
+            steps += ["f confirms it", "i shows what mattered"]
+        steps.append("x exports")
+        if len(", ".join(steps)) < 56:
+            steps.append("n has the notes")
         self.query_one("#next", Prose).say([Styled(f"Next: {', '.join(steps)}", "good")] * (self.status == "finished"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -89,6 +97,8 @@ class RunPage(LivePage, RunActs):
         view, row = self.view, self.chosen.row
         if isinstance(row, members.Standing):
             member = row.member.id
+        elif isinstance(row, Result):
+            member = row.member
         else:  # The table lists no members, so it is the first that has failed, or else the winner.
             member = next((failed[0] for failed in view.errors.values()), view.best.member if view.best else 0)
         self.attempt(lambda: self.app.push_screen(LogPage(self.run, member)))

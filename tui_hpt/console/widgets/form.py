@@ -91,7 +91,7 @@ class FormPane(TablePane):
             "open": not field.heading,
             "next": bool(field.options),
             "switch": field.is_hyperparameter,
-            "add": field.place[0] in ("params", "data") or field.place[:2] == ("method", "variants"),
+            "add": field.place[0] in ("params", "when", "data") or field.place[:2] == ("method", "variants"),
             "remove": field.value is not None or _is_variant(field.place),
         }[action]
 
@@ -152,6 +152,8 @@ class FormPane(TablePane):
     def _ask_for_row(self, table: Place) -> None:
         def add(text: str) -> None:
             name, _, value = (part.strip() for part in text.partition("="))
+            if table == ("when",) and not (name and value and not value.startswith("=")):
+                raise InputError("Write a name and its condition, such as momentum = optimizer == 'sgd'")
             if not name or not (value or name in DEFAULTS):
                 raise InputError("Write a name and its value, such as gain = uniform(0, 1)")
             self._set((*table, name), read_value(value) if value else DEFAULTS[name])
