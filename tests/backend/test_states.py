@@ -31,10 +31,10 @@ def test_a_worker_does_not_offer_a_state_that_it_is_still_training(monkeypatch):
     )
     work = Work(0, preset.space.complete({}), 0, 0, None, 0, 500)
     reply = worker.handle(m.Train(7, [work], 500, {}, set(), True))
-    assert reply.value.scores is None and not reply.held
+    assert reply.value.scores is None and not reply.gained
     while reply.value.scores is None:
         reply = worker.handle(m.Continue())
-    assert reply.held == {(0, 7)}
+    assert reply.gained == {(0, 7)}
 
 
 def test_a_method_copies_what_a_steered_donor_held_before_the_round():

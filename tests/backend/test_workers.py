@@ -22,7 +22,7 @@ def losses(run):
 
 
 @pytest.mark.usefixtures("own_code")
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "search"])  # It goes by the order of results.
 def test_trainers_score_the_same_on_any_number_of_workers(method):
     one, three = (finish(with_trainer(method, f"compute.workers={count}")) for count in (1, 3))
     assert exported(one, "history") == exported(three, "history")

@@ -222,7 +222,8 @@ class Crew:
                 worker.start_seconds = time.monotonic() - worker.since
             case m.Reply():
                 self._imported |= message.imported
-                worker.held = message.held
+                worker.held -= message.gone
+                worker.held |= message.gained
                 return message
             case Failure() if isinstance(worker.command, m.Start | m.Survey | m.Pack):
                 self._start_failed(worker, message)

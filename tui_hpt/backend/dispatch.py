@@ -127,4 +127,4 @@ class Dispatcher:
         wanted = states.current(but=() if batch.again else (one.member for one in batch.work))
         wanted.update(one.start_from for later in worker.replays for one in later.work if one.start_from)
         wanted.update(state for state in self._exporter.wanted() if state not in states.saved)
-        return m.Train(batch.number, batch.work, self.horizon, sources, wanted & worker.held, batch.again)
+        return m.Train(batch.number, batch.work, self.horizon, sources, worker.held - wanted, batch.again)

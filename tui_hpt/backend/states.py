@@ -43,8 +43,7 @@ class States:
     def current(self, but: Iterable[int] = ()) -> set[StateId]:
         """The states that members in training hold, but for some members."""
         skipped = set(but)
-        held = {one.weights.state for one in self._members.alive() if one.id not in skipped}
-        return {*filter(None, held)}
+        return {state for one in self._members.alive() if one.id not in skipped and (state := one.weights.state)}
 
     def recipe(self, states: Iterable[StateId], at_hand: Callable[[StateId], bool]) -> dict[int, list[Work]]:
         """The batches that make these states from those at hand, by number, in the order in which to train them."""

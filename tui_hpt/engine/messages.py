@@ -110,8 +110,8 @@ class Train(Struct):
     horizon: int
     sources: dict[int, Saved]
     """For the members that start from a file."""
-    keep: set[StateId]
-    """The worker's states that are still wanted. It lets go of the others."""
+    release: set[StateId]
+    """The worker's states that are wanted no more, once this batch has begun."""
     again: bool = False
     """The batch has been scored before, and its states were lost."""
 
@@ -166,8 +166,9 @@ Command = Survey | Pack | Start | Plan | Train | Continue | Save | Export | Clos
 
 class Reply(Struct):
     value: Any
-    held: set[StateId] = set()
-    """The states that the worker has now, in a block or waiting."""
+    gained: set[StateId] = set()
+    gone: set[StateId] = set()
+    """How the states that the worker has, in a block or waiting, have changed since its last reply."""
     lost: dict[StateId, Failure] = {}
     """Those that the user's code would not give up."""
     imported: dict[str, str] = {}

@@ -48,6 +48,9 @@ class Worker:
         self.population = Population(self._blueprint, self.packing, self._folder / f"swap-{self._number}")
         self._work: list[Work] = []
         self._counts_weights = preset.kind != "trainer" and SIZE_METRIC in preset.train.named_scores
+        self._held: set[StateId] = set()
+        self._last_exported: tuple[m.Saved, State] | None = None
+        """The test usually follows, and a file of many members' states is slow to open."""
         self._told: set[int] = set()
         self._step_seconds: dict[Hashable, float] = {}
         self.ready = m.Ready(devices.describe(device), socket.gethostname(), building.metric(preset, task), notes)
@@ -74,7 +77,8 @@ class Worker:
             case m.Close():
                 self.close()
         lost, self.population.lost = self.population.lost, {}
-        return m.Reply(value, self.population.held(), lost)
+        before, self._held = self._held, self.population.held()
+        return m.Reply(value, self._held - before, before - self._held, lost)
 
     def close(self) -> None:
         self.population.close()
@@ -110,7 +114,7 @@ class Worker:
         return self._blueprint.reads() if new else None
 
     def _begin(self, command: m.Train) -> m.Trained:
-        self._horizon, self._batch = command.horizon, command.batch
+        self._horizon, self._batch, self._last_exported = command.horizon, command.batch, None
         files: dict[str, Any] = {}
         given = {
             one.member: (self._read(source, files), source.step or one.step)
@@ -119,7 +123,7 @@ class Worker:
         }
         # The member may be training elsewhere meanwhile, in its own workdir.
         workdir = f"again-{self._number}" if command.again else ""
-        self.population.begin(command.batch, command.work, given, command.keep, workdir)
+        self.population.begin(command.batch, command.work, given, self._held - command.release, workdir)
         self._again, self._work = command.again, command.work
         return self._train()
 
@@ -207,7 +211,12 @@ class Worker:
     def _best(self, command: m.Export) -> tuple[Trainee, State | None]:
         work, self._horizon = command.work, command.horizon
         trainee = Trainee(work.member, work.params, work.seed, work.data_seed, work.until, workdir="best")
-        return trainee, self._read(command.source, {}) if command.source else self.population.state(command.state)
+        is_at_hand = command.state in self._held and self._preset.kind != "trainer"  # A trainer's may fail to save.
+        if is_at_hand or not command.source:
+            return trainee, self.population.state(command.state)
+        if not self._last_exported or self._last_exported[0] != command.source:
+            self._last_exported = command.source, self._read(command.source, {})
+        return trainee, self._last_exported[1]
 
     def _read(self, source: m.Saved, files: dict[str, Any]) -> State:
         """`files` remembers those that have been opened."""

@@ -63,6 +63,7 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
     before = (view.started.machine if view.started else {}) or (old.machine if old else {})
     folder = None if project.has_moved else view.created.folder
     crew = ending.enter_context(contextlib.closing(Crew(run, preset, folder, report)))
+    record.refresh_summary()
     time_limit = preset.train.max_time
     # A limit that has run out only asks for the run's conclusion, which needs the data however long that takes.
     workers = crew.start(before, time_limit if time_limit and time_limit > view.seconds else None)
