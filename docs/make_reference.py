@@ -5,8 +5,8 @@ from pathlib import Path
 from tui_hpt.config import form, hyperparameters, methods
 from tui_hpt.config.data import Code, Data
 from tui_hpt.config.loading import inline
+from tui_hpt.config.methods.changes import Change
 from tui_hpt.config.methods.compare import Variant
-from tui_hpt.config.methods.single import Change
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.sections import Checkpoint, Compute, Train
 
@@ -31,6 +31,8 @@ Each name under `[params]` is a constant or a prior. A prior is text, which is p
 A prior inside a table, as in `optim.lr = "loguniform(1e-5, 1)"`, is searched too. It goes by that dotted name in
 results and in `code.mutable`, and reaches your code in its table, as `params["optim"]["lr"]`. There, a backslash in
 front keeps such text as it is.
+
+Under `[when]`, a name can have [a condition](search.md#conditions), such as `momentum = "optimizer == 'sgd'"`.
 """
 
 
