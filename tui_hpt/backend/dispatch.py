@@ -38,9 +38,7 @@ class Dispatcher:
             return None
         if not (work := self._next_work(worker)):
             # With a time limit members finish in turn, so that there are whole results when it comes.
-            return m.Plan(
-                list(worker.queue.values()), self.horizon, in_turn=self._view.preset.train.max_time is not None
-            )
+            return m.Plan(self._to_plan(worker), self.horizon, in_turn=self._view.preset.train.max_time is not None)
         missing = [one for one in work if not self._can_start(one, worker)]
         if not missing:
             for one in work:
@@ -80,6 +78,14 @@ class Dispatcher:
         if state not in self._states.lost and state not in self._states.saved:
             self._states.lost[state] = error
             self._outcomes.append(Lost(state, error))
+
+    def _to_plan(self, worker: Worker) -> list[Work]:
+        """Members that copy from one another must keep pace, even where it would be quicker to finish them in turn."""
+        work, members = list(worker.queue.values()), self._view.members
+        if not self._view.preset.method.copies_busy_members:
+            return work
+        hindmost = min(members[one.member].at for one in work)
+        return [one for one in work if members[one.member].at == hindmost]
 
     def _next_work(self, worker: Worker) -> list[Work]:
         """Empty if the worker has to plan first."""

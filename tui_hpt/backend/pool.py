@@ -215,6 +215,9 @@ class Pool:
             self._blame.clear([score.member for score in scores])
             self._outcomes.append(Scored(batch.number, scores, trained.rates, trained.step_seconds, batch.seconds))
             self._tell_of_reads([score.member for score in scores], trained.reads)
+            if self._view.preset.method.copies_busy_members and len(self._crew.workers) > 1:
+                # Once it trains on, the worker has overwritten these states and has no time to save them.
+                worker.owed.update((score.member, batch.number) for score in scores)
         for work in batch.work if trained.failures else ():
             if failure := trained.failures.get(work.member):
                 self._judge(worker, batch, [work], failure)

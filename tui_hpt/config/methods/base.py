@@ -43,6 +43,11 @@ class MethodConfig(Section):
         """The validation rows join the training split, and the test split takes their place."""
         return False
 
+    @property
+    def copies_busy_members(self) -> bool:
+        """It may copy a member's last scored state while that member trains on."""
+        return False
+
     def check(self, preset: Preset) -> None:
         """Refuse what cannot work with the rest of the preset."""
 
