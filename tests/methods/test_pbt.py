@@ -3,20 +3,15 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pbt_support import play
 from scipy import stats
 from support import events, finish, history, small, summary
 
 from tui_hpt.analysis.welch import welch
 from tui_hpt.config import library, loading
-from tui_hpt.config.clock import Clock
 from tui_hpt.errors import Problem
 from tui_hpt.journal import runs
-from tui_hpt.journal.events import Scores
-from tui_hpt.journal.members import Members
-from tui_hpt.methods.budget import Budget
 from tui_hpt.methods.judges import judge_for
-from tui_hpt.methods.pbt import Pbt
-from tui_hpt.methods.ranking import Ranking
 
 SAMPLES = st.lists(st.integers(0, 10_000).map(lambda count: count / 10_000), min_size=2, max_size=12, unique=True)
 
@@ -25,24 +20,6 @@ SAMPLES = st.lists(st.integers(0, 10_000).map(lambda count: count / 10_000), min
 def test_welch_agrees_with_scipy(first, second):
     truth = stats.ttest_ind(first, second, equal_var=False, alternative="greater")
     assert welch(first, second) == pytest.approx((truth.statistic, truth.df, truth.pvalue), abs=1e-9)
-
-
-def play(score, *assignments, maximize=True):
-    """Drive the method with scripted scores: `score(member, round)`. Returns it and its replacements."""
-    preset, ranking = small("pbt", "train.eval_every=1", *assignments), Ranking(maximize)
-    method, members = Pbt(preset, Budget(preset, Clock(preset, 100), ranking), ranking), Members()
-    members.score_column, method.members, made = "valid_m", members, []
-    for event in method.founders():
-        members.apply(event)
-    while work := method.suggest(members, 1):
-        values = [value if math.isfinite(value := score(one.member, one.until)) else None for one in work]
-        members.apply(Scores([one.member for one in work], [one.until for one in work], {}, {"m": values}, 0, 0))
-        results = [members[one.member].last for one in work]
-        method.budget.note(results)
-        for event in method.on_results(members, results):
-            members.apply(event)
-            made.append(event)
-    return method, made
 
 
 def test_equal_constant_windows_replace_nobody():

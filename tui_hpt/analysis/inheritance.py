@@ -29,7 +29,8 @@ _HARMLESS = {
     "compute.address",
     *(f"method.{key}" for key in ("population", "start", "seeds", "variants", "eta", "rung", "grow")),
     *(f"method.{key}" for key in ("exploit", "confidence", "window", "fraction", "explore", "noise_share")),
-    *("method.factors", "method.resample", "method.trials", "method.member_steps", "method.sampler"),
+    *("method.trials", "method.member_steps", "method.sampler"),
+    *(f"method.{key}" for key in ("factors", "resample", "spacing", "grace", "restart_after", "asynchronous")),
 }
 """The keys that may differ in any branch. So may `[params]`, where each trial is judged by its own values."""
 _BUDGET = {"train.steps", "train.epochs"}

@@ -22,11 +22,7 @@ class Stretch:
 
 def ancestry(view: RunView, row: int) -> NDArray[np.intp]:
     """The history's rows that lead up to a row, following each copy back to its donor."""
-    rows = []
-    while row >= 0:
-        rows.append(row)
-        row = view.earlier_rows[row]
-    return np.array(rows[::-1], np.intp)
+    return np.array(list(view.members.line(row))[::-1], np.intp)
 
 
 def schedule(view: RunView, row: int) -> list[Stretch]:

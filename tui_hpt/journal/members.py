@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -133,6 +133,12 @@ class Members(dict[int, Member]):
 
     def result(self, row: int) -> Result:
         return self.results(range(row, row + 1))[0] if row >= 0 else UNTRAINED
+
+    def line(self, row: int) -> Iterator[int]:
+        """This row and those that lead up to it, newest first, following each copy back to its donor."""
+        while row >= 0:
+            yield row
+            row = self.earlier_rows[row]
 
     def work_behind(self, row: int) -> Work:
         """The work that made a row, so that it can be done again."""

@@ -72,10 +72,17 @@ class Budget:
             count, start = min(count, kept), end
         return round(total)
 
+    def evaluations_since_best(self, at: int) -> int:
+        """How many lie between the population's last gain of `min_delta` and this place on the clock."""
+        return at // self.interval - self._shared_peak.at // self.interval
+
+    def next_evaluation(self, member: Member, limit: int | None = None) -> int:
+        """Evaluations stay on one grid, even after a limit that was off it."""
+        return min((member.weights.at // self.interval + 1) * self.interval, limit or self.limit)
+
     def work(self, member: Member, limit: int | None = None) -> Work:
-        """Train to the next evaluation. Those stay on one grid, even after a limit that was off it."""
-        on_grid = (member.weights.at // self.interval + 1) * self.interval
-        return member.work(self.clock.steps(min(on_grid, limit or self.limit), member.params))
+        """Train to the next evaluation."""
+        return member.work(self.clock.steps(self.next_evaluation(member, limit), member.params))
 
     def able_to_go_on(self, members: Members) -> list[Member]:
         return [member for member in members.alive() if member.id not in members.busy and not self.is_done(member)]

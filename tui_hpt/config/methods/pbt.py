@@ -47,6 +47,18 @@ class PbtConfig(PopulationConfig):
     """What `multiply` chooses from."""
     resample: float = Field(0.0, ge=0, le=1)
     """Chance that a value is drawn from its prior in place of noise or a factor."""
+    spacing: float = Field(0.0, ge=0, le=0.5)
+    """The share of the remaining budget that passes between two comparisons; 0 compares at every evaluation."""
+    grace: int = Field(0, ge=0, le=10_000)
+    """How many times a copy is scored before it can lose again."""
+    restart_after: int = Field(0, ge=0, le=10_000)
+    """After this many evaluations with no better score, the worse half goes back to early values; 0 turns that off."""
+    asynchronous: bool = False
+    """No member waits for another, which suits workers or members of uneven speed. Runs then do not repeat exactly."""
+
+    @property
+    def copies_busy_members(self) -> bool:
+        return self.asynchronous
 
     def check(self, preset: Preset) -> None:
         if self.population < 2:

@@ -8,6 +8,7 @@ from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.pbt import PbtConfig
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.priors import Prior
+from tui_hpt.journal.members import Member, Members
 
 
 def explored(preset: Preset, config: PbtConfig, params: Params, rng: Random) -> Params:
@@ -20,6 +21,12 @@ def explored(preset: Preset, config: PbtConfig, params: Params, rng: Random) -> 
     if preset.when:  # A perturbed value may make active what was not in the donor.
         values |= {name: prior.sample(rng) for name, prior in space.priors.items() if name not in values}
     return space.complete(values)
+
+
+def early_values(members: Members, donor: Member, rng: Random) -> Params:
+    """Values that trained the donor's weights in the first half of their life, before the population stalled."""
+    rows = list(members.line(donor.weights.row))
+    return members.configs[int(members.history["config"][rng.choice(rows[len(rows) // 2 :])])]
 
 
 def _perturbed(config: PbtConfig, name: str, prior: Prior, value: Any, rng: Random) -> Any:
