@@ -21,9 +21,11 @@ from tui_hpt.work import Work
 class Method(ABC):
     """A method saves nothing. What it remembers comes from results, and a resume gives it all of them again."""
 
-    def __init__(self, preset: Preset, budget: Budget, ranking: Ranking, tried: Sequence[Params] = ()) -> None:
-        """`tried` are the configurations of inherited trials, which are not drawn again while others are left."""
-        self.preset, self.budget, self.ranking, self.tried = preset, budget, ranking, tried
+    def __init__(self, preset: Preset, budget: Budget, ranking: Ranking, inherited: Sequence[ev.Trial] = ()) -> None:
+        """`inherited` are the trials that a branch has from its parent."""
+        self.preset, self.budget, self.ranking, self.inherited = preset, budget, ranking, inherited
+        self.tried = [trial.params for trial in inherited]
+        """These are not drawn again while others are left."""
         self.config: Any = preset.method
         """The `[method]` table. Each method declares its type."""
 

@@ -106,11 +106,11 @@ def _method(preset: Preset, view: RunView, ready: Ready, old_horizon: int | None
     horizon = None
     if view.started:  # Format 1 kept the horizon in its checkpoints.
         horizon = view.started.horizon or old_horizon or Budget(view.first_preset, clock, ranking).limit
-    tried = [trial.params for trial in view.created.origin.trials] if view.created.origin else []
+    inherited = view.created.origin.trials if view.created.origin else []
     try:
         if not view.started:
             preset.method.check_budget(preset, clock.ticks)
-        method = method_class(preset)(preset, Budget(preset, clock, ranking, horizon), ranking, tried)
+        method = method_class(preset)(preset, Budget(preset, clock, ranking, horizon), ranking, inherited)
         return method, method.founders()
     except Refusal as refusal:
         raise InputError(f"{refusal.key}: {refusal}") from None
