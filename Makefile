@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt $$($(PYTHON) -m tui_hpt.torch_builds)
+GPU_VENV := $(if $(WHEELS),.venv-offline,.venv)
+GPU_CHECK_NEEDS := hypothesis pytest pytest-asyncio pytest-xdist
 
-.PHONY: run test lint check docs bench
+.PHONY: run test lint check docs bench gpu-check wheels
 
 run: .venv/.run
 	$(BIN)/hpt-tui
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --ignore tests/gpu
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -25,6 +27,20 @@ docs: .venv/.dev
 bench: .venv/.dev
 	$(PIP) --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: $(GPU_VENV)/.dev
+	$(GPU_VENV)/bin/python -m pytest -q -n auto --maxprocesses 8 tests/gpu
+	$(GPU_VENV)/bin/python -m benchmarks.gpu $(ARGS)
+
+wheels: | $(BIN)/pip
+	$(BIN)/pip download --quiet --constraint constraints.txt --dest wheels . hatchling editables $(GPU_CHECK_NEEDS)
+
+# It sees all that $(PYTHON) has, the server's own torch above all, and takes the rest from the folder.
+.venv-offline/.dev: pyproject.toml
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(PYTHON) -c 'import site; print(*site.getsitepackages(), sep="\n")' > "$$(echo $(@D)/lib/*/site-packages)/outer.pth"
+	$(@D)/bin/python -m pip install --quiet --no-index --find-links $(WHEELS) --editable . $(GPU_CHECK_NEEDS)
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -20,7 +20,6 @@ def main():
     parser.add_argument("names", nargs="*", help="a name, or its beginning")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--device", default="cpu", help="cuda runs the sweep on a GPU")
-    parser.add_argument("--graphs", action="store_true", help="with CUDA-graph replay")
     parser.add_argument("--mnist", help="the folder with the IDX files; without it they are downloaded")
     parser.add_argument("--checkout", help="another version's folder, for `against`")
     parser.parse_args(namespace=options)

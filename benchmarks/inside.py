@@ -37,8 +37,8 @@ def training_speed(preset, seconds):
         return steps * len(work) / (time.perf_counter() - began)
 
     with contextlib.closing(worker):
-        train(3)
-        return train(max(3, round(seconds * train(3) / len(work))))
+        train(5)
+        return train(max(3, round(seconds * train(5) / len(work))))
 
 
 def flops(assignment):

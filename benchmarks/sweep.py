@@ -22,7 +22,7 @@ def _settings(optimizer):
     return {"optimizer": "sgd", "momentum": 0.9} if optimizer == "momentum" else {"optimizer": optimizer}
 
 
-def ours(device, graphs):
+def ours(device):
     from benchmarks.inside import training_speed
     from tui_hpt.config.loading import build
 
@@ -30,7 +30,6 @@ def ours(device, graphs):
     for shape in (BASE | change for change in CHANGES):
         params = {"hidden": [shape["width"]] * 2, "batch_size": shape["batch"], "lr": "loguniform(1e-4, 1e-2)"}
         table = {"data": {"source": "digits"}, "params": params | _settings(shape["optimizer"]), "device": device}
-        table["compute"] = {"graphs": graphs}
         preset = build(table | {"method": {"name": "random", "population": shape["members"]}}, "sweep")
         speeds.append(training_speed(preset, SECONDS))
     return speeds
@@ -68,10 +67,7 @@ def shapes():
     """64-W-W-10 nets. The plain side is the better of one process with every thread, and a process a core."""
     device = options.device
     peers = [side("sweep:plain_loop", device=device, processes=each) for each in {False, device == "cpu"}]
-    rounds = [
-        (side("sweep:ours", device=device, graphs=options.graphs)(), *(peer() for peer in peers))
-        for _ in range(options.repeats)
-    ]
+    rounds = [(side("sweep:ours", device=device)(), *(peer() for peer in peers)) for _ in range(options.repeats)]
     for index, change in enumerate(CHANGES):
         speeds = [(mine[index], max(other[index] for other in others)) for mine, *others in rounds]
         name = ", ".join(f"{key} {value}" for key, value in (BASE | change).items())

@@ -55,3 +55,22 @@ def fresh_imports(monkeypatch):
 @pytest.fixture
 def own_code():
     shutil.copy(Path(__file__).parent / "fixtures" / "own.py", ".")
+
+
+@pytest.fixture(autouse=True)
+def no_card(request, monkeypatch):
+    """On a GPU server too, only the tests marked `gpu` use a card."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The table of docs/gpus.md, from what the checks in `tests/gpu` have recorded."""
+    reports = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
+    rows = [
+        f"| {check} | {result if report.passed else 'FAILED'} |"
+        for report in sorted(reports, key=lambda report: (report.location[1], report.nodeid))
+        for check, result in report.user_properties
+    ]
+    if rows:
+        terminalreporter.write("\n".join(["", "| Check | Result |", "|---|---|", *rows, ""]))

@@ -19,8 +19,9 @@ class InputError(Problem):
     exit_status = 2
 
 
-Cause = Literal["code", "timeout", "crash", "memory", "device", "signal", "disk"]
-"""The first two are the member's own doing. The next three may be, and the last two come from outside."""
+Cause = Literal["code", "timeout", "crash", "memory", "device", "signal", "disk", "graph"]
+"""The first two are the member's own doing, and the next three may be. Two come from outside, and the last is ours."""
+NO_GRAPH = "The step could not be captured as a CUDA graph"
 
 
 class Failure(NamedTuple):
@@ -33,6 +34,7 @@ class Failure(NamedTuple):
 _SIGNS: dict[Cause, str] = {
     "disk": r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing|unexpected pos \d+ vs",
     "memory": r"out of memory|allocate memory|_ALLOC_FAILED",
+    "graph": NO_GRAPH,
     "device": r"CUDA error|device-side assert|CUDNN_STATUS_|CUBLAS_STATUS_|NCCL error",
     "signal": r"is killed by signal: (Terminated|Killed|Hangup|Interrupt)|DataLoader worker .* exited unexpectedly$",
 }

@@ -66,8 +66,15 @@ def test_workers_take_the_least_used_cards(workers, share, cards, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
     preset = small("pbt", f"compute.workers={workers}", f"compute.gpus_per_worker={share}")
     assert [seat.cards for seat in local_seats(preset, {}, lambda: [3, 1, 0, 2])] == cards
-    with pytest.raises(InputError, match="can never start"):
-        local_seats(preset, {}, lambda: [0])
+    if share:
+        with pytest.raises(InputError, match="can never start"):
+            local_seats(preset, {}, lambda: [0])
+
+
+def test_workers_share_the_cards_out_where_there_are_too_few(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    seats = local_seats(small("pbt", "compute.workers=5"), {}, lambda: [3, 1])
+    assert [(seat.cards, seat.share) for seat in seats] == [("3", 1 / 3), ("1", 0.5)] * 2 + [("3", 1 / 3)]
 
 
 def test_each_worker_gets_cores_of_its_own(monkeypatch):

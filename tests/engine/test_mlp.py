@@ -251,5 +251,7 @@ def test_the_fast_products_keep_float32_precision_and_leave_no_setting_behind():
     before = torch.backends.mkldnn.matmul.fp32_precision
     with kernels.fast_products(torch.device("cpu"), 10**9):
         product = left @ right
+        assert torch.get_float32_matmul_precision() in ("highest", "medium"), "the user's code may ask"
+    assert torch.get_float32_matmul_precision() == "highest"
     assert (product - left.double() @ right.double()).abs().max() < 2e-4  # bfloat16 would miss by 0.2
     assert torch.backends.mkldnn.matmul.fp32_precision == before

@@ -6,9 +6,8 @@ import torch
 from support import finish, small
 
 from tui_hpt.data import sources
-from tui_hpt.engine import devices
 from tui_hpt.engine.mlp import MlpBlueprint
-from tui_hpt.engine.packing import Packing
+from tui_hpt.engine.packing import Packing, Room
 from tui_hpt.engine.population import Population
 from tui_hpt.engine.task import Task
 from tui_hpt.errors import InputError
@@ -20,7 +19,7 @@ class Members:
 
     def __init__(self, each, resident=None):
         blueprint = MlpBlueprint(Task(small(), sources.load(small()), torch.device("cpu"), lambda params: 100))
-        self.packing = Packing(blueprint, 10**9, resident)
+        self.packing = Packing(blueprint, Room(10**9, 10**9, resident))
         self.population = Population(blueprint, self.packing, Path("swap"))
         self.params = {at: {"hidden": [6], "batch_size": 16} | params for at, params in enumerate(each)}
         self.holds, self.batch = dict.fromkeys(self.params, (None, 0)), 0
@@ -93,9 +92,3 @@ def test_momentum_can_fall_to_exactly_zero_and_rise_again():
 def test_a_member_that_cannot_fit_is_refused_with_its_estimate():
     with pytest.raises(InputError, match=r"needs about \d+\.\d GB"):
         finish(small("train", "params.hidden=[65536, 65536, 65536, 65536, 65536, 65536, 65536, 65536]"))
-
-
-@pytest.mark.parametrize("name", ["cuda:63", *["mps"] * (not torch.backends.mps.is_available())])
-def test_an_absent_device_is_an_error(name):
-    with pytest.raises(InputError, match=name):
-        devices.choose(name)

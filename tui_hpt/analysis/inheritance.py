@@ -26,7 +26,7 @@ from tui_hpt.journal.view import RunView
 _HARMLESS = {
     *("description", "seed", "device", "data.workers", "train.max_time", "train.eval_train", "checkpoint.every"),
     *(f"compute.{key}" for key in ("threads", "resident", "graphs", "workers", "gpus_per_worker", "devices")),
-    "compute.address",
+    *("compute.address", "compute.deterministic"),
     *(f"method.{key}" for key in ("population", "start", "seeds", "variants", "eta", "rung", "grow")),
     *(f"method.{key}" for key in ("exploit", "confidence", "window", "fraction", "explore", "noise_share")),
     *("method.trials", "method.member_steps", "method.sampler"),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tui_hpt.errors import Failure, Problem
 
-_TRIES = {"code": 1, "timeout": 1, "crash": 2, "memory": 2, "device": 2, "signal": 3}
+_TRIES = {"code": 1, "timeout": 1, "crash": 2, "memory": 2, "device": 2, "graph": 2, "signal": 3}
 """A second try has a new process to itself. What kills one piece of work three times is its hunger for memory."""
 _DISK_WAITS = (0.5, 1, 2, 4, 8)
 _PROBE, _ROOM = 2**24, 2**30

@@ -50,7 +50,8 @@ class Cluster:
         """Ray would wait for ever for what it does not have, so that is refused here."""
         import ray
 
-        count, gpus = self._preset.compute.workers, seats.gpus_each(self._preset, ray.cluster_resources().get("GPU", 0))
+        count = self._preset.compute.first_workers
+        gpus = seats.gpus_each(self._preset, ray.cluster_resources().get("GPU", 0))
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         room = sum(min(node.get("CPU", 0) // threads, seats.fitting(node.get("GPU", 0), gpus)) for node in nodes)
         if room < count:

@@ -49,6 +49,8 @@ class Worker:
     queue: dict[int, Work] = field(default_factory=dict)
     plan: deque[list[int]] = field(default_factory=deque)
     """The next batches from the queue, by member."""
+    whole_queue: set[int] = field(default_factory=set)
+    """The members of its last plan, where that was one batch of its whole queue."""
     batch: Batch | None = None
     replays: deque[Batch] = field(default_factory=deque)
     owed: set[StateId] = field(default_factory=set)
@@ -95,8 +97,14 @@ class Crew:
         """The user's code works in `folder`. `report` hears what a start is busy with, and may raise to give up."""
         self._run, self._preset, self._report = run, preset, report
         self._folder = folder if folder and Path(folder).is_dir() else str(Path.cwd())
-        self.in_process = not preset.has_own_code and not preset.compute.spread
+        self.in_process = not links.needs_processes(preset)
         self.workers: list[Worker] = []
+        self.joining: list[Worker] = []
+        """Further workers that have yet to get ready. Until then the run does not depend on them."""
+        self.has_refused = False
+        """One of those could not start."""
+        self.notes: list[str] = []
+        """On the choice of devices."""
         self._imported: dict[str, str] = {}
         self._told: set[str] = set()
         self._logs = LogWriter(run, environment_values(preset.stored()))
@@ -117,8 +125,7 @@ class Crew:
         if self._preset.compute.address:
             self.workers = list(map(Worker, self._join_cluster(before)))
         else:
-            survey = m.Survey(self._preset.compute.devices)
-            self.workers = list(map(Worker, seats.local_seats(self._preset, before, lambda: self._ask_once(survey))))
+            self.workers = list(map(Worker, seats.local_seats(self._preset, before, self._survey)))
         self._wait_for(self.workers, self._start_command)
         for worker in self.workers:
             assert worker.ready
@@ -129,6 +136,10 @@ class Crew:
     def restart(self, worker: Worker) -> None:
         worker.link = self._connect()
         worker.send(self._start_command(worker))
+
+    def invite(self, seat: m.Seat) -> None:
+        self.joining.append(worker := Worker(seat))
+        self.restart(worker)
 
     def give_up_start(self, worker: Worker, limit: str) -> None:
         """End the run with the place where a worker's start is stuck. `limit` is the setting that has run out."""
@@ -145,7 +156,7 @@ class Crew:
 
     def listen(self, timeout: float) -> Iterator[tuple[Worker, m.Reply | Failure]]:
         """Each reply or failure that comes within the time. The worker's `command` is still the one that it answers."""
-        linked = [(worker, worker.link) for worker in self.workers if worker.link]
+        linked = [(worker, worker.link) for worker in (*self.workers, *self.joining) if worker.link]
         readable: set[int] = set()
         if not (self.in_process and self.workers[0].command):
             readable = links.readable_among((one for _, link in linked for one in link.descriptors), timeout)
@@ -160,7 +171,7 @@ class Crew:
         if worker.link:
             worker.link.kill()
         worker.link = worker.ready = worker.command = worker.batch = None
-        worker.held, worker.owed = set(), set()
+        worker.held, worker.owed, worker.whole_queue = set(), set(), set()
         worker.plan.clear()
         worker.replays.clear()
 
@@ -198,7 +209,7 @@ class Crew:
                     for worker, _ in self.listen(0.1):
                         self.dismiss(worker)
         finally:
-            for worker in self.workers:
+            for worker in (*self.workers, *self.joining):
                 self.dismiss(worker)
             self._ending.close()
             self._logs.close()
@@ -214,12 +225,19 @@ class Crew:
             case m.Doing(text):
                 if not any(one.ready for one in self.workers):
                     self._doing = text
+            case m.Refused() | Failure() if worker in self.joining:
+                self.dismiss(worker)
+                self.joining.remove(worker)
+                self.has_refused = True
             case m.Refused(error):
                 raise error
             case m.Reply() if isinstance(worker.command, m.Start):
                 self._imported |= message.imported
                 worker.ready, worker.command, worker.failed_starts = message.value, None, 0
                 worker.start_seconds = time.monotonic() - worker.since
+                if worker in self.joining:
+                    self.joining.remove(worker)
+                    self.workers.append(worker)
             case m.Reply():
                 self._imported |= message.imported
                 worker.held -= message.gone
@@ -263,6 +281,11 @@ class Crew:
             others = f"waiting for {len(waiting)} of {counted(len(workers), 'worker')}"
             self._report(others if len(waiting) < len(workers) else self._doing)
         return None
+
+    def _survey(self) -> list[int]:
+        cards: list[int]
+        cards, self.notes = self._ask_once(m.Survey(self._preset.device, self._preset.compute.devices))
+        return cards
 
     def _ask_once(self, command: m.Command) -> Any:
         """Ask a process that then goes, and takes its CUDA contexts and its memory with it."""

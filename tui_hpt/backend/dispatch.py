@@ -21,8 +21,6 @@ class Dispatcher:
         self._view, self._states, self._queues, self._exporter = view, states, queues, exporter
         self._blame, self._outcomes, self.horizon = blame, outcomes, view.started.horizon
         self._last_batch = max(view.members.batches, default=-1)
-        self._whole_queues: dict[Worker, set[int]] = {}
-        """The members of each worker's last plan, where that was one batch of its whole queue."""
 
     def new_batch(self) -> int:
         self._last_batch += 1
@@ -38,7 +36,8 @@ class Dispatcher:
             return None
         if not (work := self._next_work(worker)):
             # With a time limit members finish in turn, so that there are whole results when it comes.
-            return m.Plan(self._to_plan(worker), self.horizon, in_turn=self._view.preset.train.max_time is not None)
+            in_turn = self._view.preset.train.max_time is not None
+            return m.Plan(self._to_plan(worker), self.horizon, in_turn, worker.seat.share)
         missing = [one for one in work if not self._can_start(one, worker)]
         if not missing:
             for one in work:
@@ -58,7 +57,7 @@ class Dispatcher:
         members = [member for block in planned.blocks for member in block]
         worker.plan.extend([members] if together else planned.blocks)
         is_whole = len(worker.plan) == 1 and worker.queue.keys() == set(members)
-        self._whole_queues[worker] = set(members) if is_whole else set()
+        worker.whole_queue = set(members) if is_whole else set()
 
     def remake(self, worker: Worker, states: list[StateId]) -> m.Command | None:
         """Begin to train again what leads to these states."""
@@ -97,12 +96,16 @@ class Dispatcher:
                 return work
             worker.plan.popleft()
         # The same members, at one step and with their own states, would only be given the same plan again.
-        work = [queue[member] for member in sorted(queue)] if queue.keys() == self._whole_queues.get(worker) else []
+        work = [queue[member] for member in sorted(queue)] if queue.keys() == worker.whole_queue else []
         unchanged = all(one.start_from and one.start_from[0] == one.member for one in work)
         return work if unchanged and len({(one.step, one.until) for one in work}) == 1 else []
 
     def _replay(self, worker: Worker) -> m.Command | None:
         batch = worker.replays.popleft()
+        most = min(filter(None, (worker.seat.resident, self._view.preset.compute.resident)), default=len(batch.work))
+        if len(batch.work) > most:  # It had more room the first time.
+            worker.replays.appendleft(Batch(batch.number, batch.work[most:], again=True))
+            batch.work = batch.work[:most]
         for one in batch.work:
             if one.start_from in self._states.lost and not self._can_start(one, worker):
                 self.lose((one.member, batch.number), self._states.lost[one.start_from])

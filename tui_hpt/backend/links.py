@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import psutil
 
+from tui_hpt import cards
 from tui_hpt.codecopy import LIBRARIES
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import messages as m
@@ -45,6 +46,12 @@ class Link(Protocol):
 
     def kill(self) -> None:
         """End the worker and all that it has started."""
+
+
+def needs_processes(preset: Preset) -> bool:
+    """Only a process that ends gives a GPU back, so even the built-in engine uses one from a process of its own."""
+    may_use_card = preset.device.startswith("cuda") or (preset.device == "auto" and cards.may_be_present())
+    return preset.has_own_code or preset.compute.spread or may_use_card
 
 
 def readable_among(descriptors: Iterable[int], timeout: float) -> set[int]:

@@ -3,13 +3,15 @@
 import math
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from tui_hpt.backend import links
 from tui_hpt.backend.base import Outcome, Read, Scored
 from tui_hpt.backend.blame import Blame
+from tui_hpt.backend.card_sharing import CardSharing
 from tui_hpt.backend.checkpoints import Checkpoints
 from tui_hpt.backend.crew import Batch, Crew, Worker
+from tui_hpt.backend.crowding import Crowding
 from tui_hpt.backend.dispatch import Dispatcher
 from tui_hpt.backend.exporter import Exporter
 from tui_hpt.backend.keeper import Keeper
@@ -17,13 +19,13 @@ from tui_hpt.backend.queues import Queues
 from tui_hpt.backend.states import States
 from tui_hpt.backend.watch import Watch
 from tui_hpt.engine import messages as m
-from tui_hpt.errors import Failure, InputError
+from tui_hpt.errors import NO_GRAPH, Failure, InputError
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import duration, size
 from tui_hpt.work import Work
 
-_NEEDS_NEW_PROCESS = ("memory", "device")
+_NEEDS_NEW_PROCESS = ("memory", "device", "graph")
 
 
 class Pool:
@@ -41,8 +43,9 @@ class Pool:
         self._dispatcher = Dispatcher(view, states, self._queues, self._exporter, self._blame, self._outcomes)
         self._disk_is_checked = bool(len(view.history))
         self._asked_where: dict[Worker, float] = {}
-        self._crowded: Worker | None = None
-        """It tries a member again that ran out of memory, and those that share its card stand aside."""
+        self._crowding = Crowding(crew.workers, self._blame)
+        self._sharing = CardSharing(crew, view, self._watch)
+        self._told: set[str] = set()
         self.holding = False
         """No training begins or goes on, and all is saved."""
         self._concluding = self._ending = self._settled = self._is_forced = False
@@ -66,9 +69,11 @@ class Pool:
         self._keeper.commit()
         if not self.holding:
             self._queues.balance(self._watch.longest_call or 0)
-        for worker in self._crew.workers:
+        for worker in list(self._crew.workers):
             if worker.is_idle:
                 self._give_command(worker)
+        self._sharing.read_load()
+        self._outcomes.extend(self._sharing.take_notes())
         self._settled = self.holding and all(worker.is_idle for worker in self._crew.workers)
         if self._settled:
             self._keeper.commit(now=True)
@@ -137,9 +142,11 @@ class Pool:
         if time.monotonic() < self._blame.quiet_until or self._is_forced:
             return
         concludes = self._has_errands() and self._runs_errands(worker)
-        stands_aside = self._stands_aside(worker)
+        stands_aside = self._crowding.stands_aside(worker)
         if not worker.link:
-            if concludes or (worker.queue and not self.holding and not stands_aside):
+            if stands_aside and self._sharing.is_surplus(worker):
+                self._queues.disband(worker)
+            elif concludes or (worker.queue and not self.holding and not stands_aside):
                 self._crew.restart(worker)
             return
         command: m.Command | None = self._keeper.save(worker, now=self.holding or stands_aside)
@@ -148,8 +155,8 @@ class Pool:
             command = self._errand(worker)
         elif not command and stands_aside and not worker.batch:
             self._crew.dismiss(worker)
-        elif not command and not self.holding and not self._waits_for_room(worker):
-            command = self._dispatcher.next_command(worker)
+        elif not command and not self.holding and not self._crowding.waits_for_room(worker):
+            command = self._sharing.question(worker) or self._dispatcher.next_command(worker)
         if command:
             worker.send(command)
 
@@ -172,15 +179,6 @@ class Pool:
         worker.batch = None
         return self._dispatcher.remake(worker, [state])
 
-    def _stands_aside(self, worker: Worker) -> bool:
-        crowded = self._crowded
-        if crowded and not crowded.batch and not self._blame.alone & crowded.queue.keys():
-            crowded = self._crowded = None
-        return crowded is not None and worker is not crowded and worker.seat.cards == crowded.seat.cards
-
-    def _waits_for_room(self, worker: Worker) -> bool:
-        return worker is self._crowded and any(one.link and self._stands_aside(one) for one in self._crew.workers)
-
     def _on_reply(self, worker: Worker, reply: m.Reply) -> None:
         seconds, command = self._watch.note(worker), worker.command
         worker.command = None
@@ -192,6 +190,9 @@ class Pool:
                 self._tell_of_reads([one.member for one in work], reply.value.reads)
                 self._check_disk(reply.value.disk)
                 self._dispatcher.planned(worker, reply.value, together=not self._view.preset.has_own_code)
+                self._sharing.planned(reply.value)
+            case m.Measure():
+                self._sharing.grow(reply.value)
             case m.Save():
                 self._keeper.stored(worker, command, reply.value)
             case m.Test(state=state):
@@ -218,11 +219,19 @@ class Pool:
             if self._view.preset.method.copies_busy_members and len(self._crew.workers) > 1:
                 # Once it trains on, the worker has overwritten these states and has no time to save them.
                 worker.owed.update((score.member, batch.number) for score in scores)
-        for work in batch.work if trained.failures else ():
-            if failure := trained.failures.get(work.member):
+        self._tell_once([*trained.notes, *self._crowding.trained(worker, trained)])
+        failed = [(work, trained.failures[work.member]) for work in batch.work if work.member in trained.failures]
+        if starved := [(work, failure) for work, failure in failed if failure.cause == "memory"]:
+            self._judge(worker, batch, [work for work, _ in starved], starved[0][1])
+        for work, failure in failed:
+            if failure.cause != "memory":
                 self._judge(worker, batch, [work], failure)
         if any(failure.cause in _NEEDS_NEW_PROCESS for failure in trained.failures.values()):
             self._crew.dismiss(worker)
+
+    def _tell_once(self, notes: list[str]) -> None:
+        self._outcomes.extend(note for note in dict.fromkeys(notes) if note not in self._told)
+        self._told.update(notes)
 
     def _tell_of_reads(self, members: list[int], reads: m.Reads | None) -> None:
         if reads:
@@ -263,7 +272,13 @@ class Pool:
             return  # The signal that ends the run may be what ended this work too.
         members = [one.member for one in work]
         task = batch.number if batch.again else (work[0].start_from, work[0].until)
-        guilty = self._blame.guilty(members, (batch.again, task), failure, divisible=not batch.again)
+        if failure.cause == "memory":
+            guilty = self._blame_for_memory(worker, batch, task, failure)
+        elif failure.cause == "graph":
+            worker.seat.graphs, guilty = False, []
+            self._tell_once([f"{NO_GRAPH}, so the run goes on without graphs"])
+        else:
+            guilty = self._blame.guilty(members, (batch.again, task), failure, divisible=not batch.again)
         if batch.again:
             worker.replays.clear()
             for member in guilty:
@@ -271,9 +286,20 @@ class Pool:
             return
         if guilty:
             self._dispatcher.fail([one for one in work if one.member in guilty], dict.fromkeys(guilty, failure.text))
-        elif failure.cause == "memory" and worker.seat.cards and worker.seat.share < 1:
-            self._crowded = self._crowded or worker
         self._queues.add([one for one in work if one.member not in guilty])
+
+    def _blame_for_memory(self, worker: Worker, batch: Batch, task: Hashable, failure: Failure) -> list[int]:
+        """Members that trained together are too many before any of them is too large."""
+        self._crowding.thin_out(worker, batch)
+        if len(batch.work) > 1:
+            return []
+        guilty = self._blame.guilty([batch.work[0].member], (batch.again, task), failure, divisible=not batch.again)
+        if guilty:
+            self._crowding.acquit(worker)
+        else:
+            self._crowding.clear_card(worker)
+            self._sharing.shrink()
+        return guilty
 
     def _look_at_the_time(self) -> None:
         timeout = self._view.preset.train.timeout

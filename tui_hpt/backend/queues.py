@@ -31,6 +31,12 @@ class Queues:
     def withdraw(self, member: int) -> bool:
         return member in self._homes and self._homes[member].queue.pop(member, None) is not None
 
+    def disband(self, worker: Worker) -> None:
+        """It has saved all that it held, and goes for good. The others take its work."""
+        self._workers.remove(worker)
+        self._homes = {member: home for member, home in self._homes.items() if home is not worker}
+        self.add(list(worker.queue.values()))
+
     def balance(self, call_seconds: float) -> None:
         """Give each worker that has nothing to do a half of the longest queue."""
         for worker in self._workers if len(self._workers) > 1 else ():

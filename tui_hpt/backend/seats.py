@@ -14,30 +14,41 @@ from tui_hpt.text import counted
 
 def local_seats(preset: Preset, before: Mapping[str, Any], survey: Callable[[], list[int]]) -> list[Seat]:
     """`before` is the machine that a resumed run had, and `survey` lists the cards, the least used first."""
-    compute, count = preset.compute, preset.compute.workers
+    compute, count = preset.compute, preset.compute.first_workers
     threads = threads_for(preset, before)
     stays_on_cpu = preset.device == before.get("asked") == "auto" and before.get("device") == "cpu"
     device = "cpu" if stays_on_cpu and not (compute.devices or compute.gpus_per_worker) else preset.device
     if count == 1:
         return [Seat(0, device, threads)]
     cards = survey() if device != "cpu" else []
-    gpus = gpus_each(preset, len(cards))
-    if (room := fitting(len(cards), gpus)) < count:
-        raise InputError(
-            f"compute.workers: {count} with {gpus:g} GPUs each can never start. There is room for {room:.0f} on this "
-            f"machine's {counted(len(cards), 'GPU')}. To share cards, set compute.gpus_per_worker"
-        )
     threads = threads or max(1, default_threads() // count)
     seats = [Seat(number, "cpu", threads, 1 / count, cores=_cores(number, count, threads)) for number in range(count)]
-    for seat in seats if gpus else ():
-        first, taken = (int(seat.number * gpus), int(gpus)) if gpus >= 1 else (seat.number // int(fitting(1, gpus)), 1)
-        seat.device, seat.share, seat.cards = "cuda", min(1, gpus), ",".join(map(_visible, cards[first:][:taken]))
+    for seat, taken in zip(seats, (dealt := _deal(preset, cards)), strict=False):
+        seat.device, seat.cards = "cuda", ",".join(map(_visible, taken))
+        seat.share = min(compute.gpus_per_worker or 1, 1 / dealt.count(taken))
     return seats
+
+
+def _deal(preset: Preset, cards: list[int]) -> list[list[int]]:
+    """Each worker's cards, or nothing if the workers use none."""
+    count, gpus = preset.compute.first_workers, gpus_each(preset, len(cards))
+    if not gpus:
+        return []
+    if cards and preset.compute.gpus_per_worker is None:
+        return [[cards[number % len(cards)]] for number in range(count)]
+    if (room := fitting(len(cards), gpus)) < count:
+        raise InputError(
+            f"compute.workers: {count} with {gpus:g} GPUs each can never start. There is room for {room:.0f} on the "
+            f"{counted(len(cards), 'GPU')} that may be used here. See compute.gpus_per_worker and compute.devices"
+        )
+    if gpus >= 1:
+        return [cards[int(number * gpus) :][: int(gpus)] for number in range(count)]
+    return [[cards[number // int(fitting(1, gpus))]] for number in range(count)]
 
 
 def threads_for(preset: Preset, before: Mapping[str, Any]) -> int | None:
     """A resumed run keeps its threads, since they decide how sums round."""
-    same_workers = before.get("workers", 1) == preset.compute.workers
+    same_workers = before.get("workers", 1) == preset.compute.first_workers
     return preset.compute.threads or (before.get("threads") if same_workers else None)
 
 

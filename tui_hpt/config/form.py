@@ -128,7 +128,10 @@ def fields(table: Table) -> list[Field]:
         hidden.add("train.require")
     if not code and form != "function":
         hidden.add("train.timeout")
-    hidden.add("code.mutable" if kind == "mlp" else "compute.graphs")
+    if kind == "mlp":
+        hidden |= {"code.mutable", "compute.deterministic"}
+    elif kind == "trainer":
+        hidden.add("compute.graphs")
     if parts["compute"].get("workers", 1) == 1 and not parts["compute"].get("address"):
         hidden.add("compute.gpus_per_worker")
     params = parts["params"]

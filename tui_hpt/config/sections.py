@@ -90,25 +90,32 @@ class Checkpoint(Section):
 
 class Compute(Section):
     threads: int | None = Field(None, gt=0, le=1024)
-    """CPU threads. By default the cores that this process may use, up to 16."""
+    """CPU threads for each worker. By default the cores that this process may use, up to 16."""
     resident: int | None = Field(None, gt=0, le=MAX_MEMBERS)
-    """How many members are on the device at once; the rest wait on disk. By default as many as fit."""
+    """The most members that a worker has on its device at once; the rest wait on disk. By default as many as fit."""
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     """`float32` is torch's default. `tf32` lets a GPU round matrix products, and `bfloat16` autocasts `code.model`."""
-    graphs: bool = False
-    """On a CUDA GPU, replay the built-in MLP's step as a CUDA graph. It has yet to be tested on a real card."""
-    workers: int = Field(1, gt=0, le=1024)
-    """Processes that share the members out. `threads` and `resident` then hold for each."""
+    graphs: bool = True
+    """On a CUDA GPU, replay the steps of small models as CUDA graphs."""
+    deterministic: bool = True
+    """On a CUDA GPU, have torch use deterministic kernels for your code, so that results repeat."""
+    workers: int | None = Field(None, gt=0, le=1024)
+    """Processes that share the members out: by default one, or as many as pay on a GPU for members that take turns."""
     gpus_per_worker: float | None = Field(None, ge=0, le=64)
-    """Such as 1, or 0.25 for four workers on a card. By default 1 where there are GPUs."""
+    """Such as 1, or 0.25 for four workers on a card. By default a card each, or equal shares if there are too few."""
     devices: list[Annotated[int, Field(ge=0)]] = []
-    """The cards that may be used, by their N in cuda:N. By default all, the idle ones first."""
+    """The cards that may be used, by their N in cuda:N. By default those without other people's work."""
     address: Annotated[str, AfterValidator(_address)] | None = None
     """A Ray cluster's `host:port`, or `auto`, to run the workers there and not on this machine."""
 
     @property
+    def first_workers(self) -> int:
+        """How many a run starts with."""
+        return self.workers or 1
+
+    @property
     def spread(self) -> bool:
-        return self.workers > 1 or self.address is not None
+        return self.first_workers > 1 or self.address is not None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

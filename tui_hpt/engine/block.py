@@ -14,6 +14,9 @@ from tui_hpt.engine.trainee import State, Trainee
 
 Metrics = dict[str, float]
 
+BLOCK_BYTES = 2_000_000_000
+"""The most that a block of several members takes. Beyond it, a step is arithmetic and stacking gains nothing."""
+
 
 class Block(ABC):
     """Its members are at the same step. An index is a place in `members`."""
@@ -59,6 +62,9 @@ class Block(ABC):
 
 
 class Blueprint(ABC):
+    measures = False
+    """It learns a member's sizes by training it."""
+
     @abstractmethod
     def key(self, member: Trainee) -> Hashable:
         """Members with equal keys can share a block."""
@@ -69,7 +75,11 @@ class Blueprint(ABC):
 
     @abstractmethod
     def bytes(self, member: Trainee) -> int:
-        """The device memory that one member takes while it trains."""
+        """The device memory that one member holds for as long as it is in a block, or 0 while that is unknown."""
+
+    def working_bytes(self, member: Trainee) -> int:
+        """What it takes besides, while its block trains or is scored."""
+        return 0
 
     @abstractmethod
     def stored_bytes(self, member: Trainee) -> int:

@@ -10,10 +10,10 @@ from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import devices
 from tui_hpt.engine.block import Blueprint
-from tui_hpt.engine.kernels import keep_freed_memory
+from tui_hpt.engine.messages import Seat
 from tui_hpt.engine.mlp import MlpBlueprint
 from tui_hpt.engine.modules import ModuleBlueprint
-from tui_hpt.engine.packing import Packing
+from tui_hpt.engine.packing import Room
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainers import TrainerBlueprint
 from tui_hpt.errors import InputError
@@ -32,10 +32,10 @@ def blueprint_for(
     return MlpBlueprint(task)
 
 
-def packing_for(preset: Preset, blueprint: Blueprint, device: torch.device, share: float) -> Packing:
-    """`share` is its part of a device that several workers use."""
-    keep_freed_memory()  # Not sooner, since what reading the data has freed should go back.
-    return Packing(blueprint, int(devices.memory(device) * MEMORY_SHARE * share), preset.compute.resident)
+def room_for(preset: Preset, device: torch.device, seat: Seat) -> Room:
+    """With all of a shared device. `Plan` says what part of that is this worker's."""
+    most_members = min(filter(None, (preset.compute.resident, seat.resident)), default=None)
+    return Room(int(devices.available(device) * MEMORY_SHARE), devices.capacity(device), most_members)
 
 
 def metric(preset: Preset, task: Task | None) -> str:

@@ -1,33 +1,52 @@
-"""Which device a run gets, how many threads, and how much memory."""
+"""Which device a worker gets, how many threads, and how much memory."""
 
+import gc
 import os
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import psutil
 import threadpoolctl
 import torch
 
-from tui_hpt.errors import InputError
-from tui_hpt.machine import by_use, cgroup_limits
+from tui_hpt import cards, machine, torch_builds
+from tui_hpt.errors import InputError, Problem
 from tui_hpt.text import counted
 
-
-def cards(allowed: Collection[int] = ()) -> list[tuple[int, str]]:
-    """The GPUs that may be used, the least used first, each with a word on its state."""
-    count = torch.cuda.device_count()
-    if absent := [card for card in allowed if card >= count]:
-        raise InputError(f"compute.devices: there is no cuda:{absent[0]}. torch sees {counted(count, 'GPU')} here")
-    uuids = [str(torch.cuda.get_device_properties(card).uuid) for card in range(count)]
-    return [(card, why) for card, why in by_use(uuids) if not allowed or card in allowed] if count else []
+_WORTH_RECLAIMING = 16_000_000
 
 
-def resolve(name: str, allowed: Collection[int] = ()) -> tuple[str, list[str]]:
-    """What `auto` or `cuda` stands for here and now, and a note that says which GPU that is."""
-    for card, why in cards(allowed)[:1] if name in ("auto", "cuda") else ():
-        return f"cuda:{card}", [f"Took cuda:{card}, {why}"]
-    return name if name != "auto" else "mps" if torch.backends.mps.is_available() else "cpu", []
+class WrongBuild(InputError):
+    """This machine has an NVIDIA card that the installed torch cannot use."""
+
+
+def take(name: str, allowed: Collection[int] = ()) -> tuple[torch.device, list[str]]:
+    """The device that a name stands for here and now, with notes on the choice. Only `auto` ever settles for less."""
+    if name not in ("auto", "cuda"):
+        return choose(name), []
+    found, notes = survey(name, allowed)
+    if found:
+        return choose(f"cuda:{found[0].number}"), [f"Took cuda:{found[0].number}, {found[0].why}"]
+    if name == "auto":
+        name = "mps" if torch.backends.mps.is_available() else "cpu"
+    return choose(name), notes
+
+
+def survey(name: str, allowed: Collection[int] = ()) -> tuple[list[cards.Choice], list[str]]:
+    """The cards to use, the best first. Where `auto` has to do without this machine's, a note says why."""
+    try:
+        count = _count_cards()
+        if absent := [card for card in allowed if card >= count]:
+            raise InputError(f"compute.devices: there is no cuda:{absent[0]}. torch sees {counted(count, 'GPU')} here")
+        uuids = {card: uuid(card) for card in allowed or range(count)}
+        found = cards.choices(uuids, told=bool(allowed) or "CUDA_VISIBLE_DEVICES" in os.environ) if count else []
+        if found:
+            _try_kernel(torch.device("cuda", found[0].number))
+        return found, []
+    except WrongBuild as error:
+        if name != "auto" or allowed:
+            raise
+        return [], [f"Training on the CPU, since {error}"]
 
 
 def choose(name: str) -> torch.device:
@@ -36,13 +55,48 @@ def choose(name: str) -> torch.device:
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise InputError("device: 'mps' was asked for, but this machine has no Apple GPU that torch can use")
     if device.type == "cuda":
-        if (device.index or 0) >= (count := torch.cuda.device_count()):
-            found = f"torch sees {count or 'no'} CUDA GPU{'s' * (count > 1)} here"
-            why = f" (torch {torch.__version__} is built without CUDA)" * (torch.version.cuda is None)
+        if (device.index or 0) >= (count := _count_cards()):
+            found = f"torch sees {counted(count, 'CUDA GPU') if count else 'no CUDA GPU'} here"
+            why = "" if torch.version.cuda else f" (torch {torch.__version__} is built without CUDA)"
             raise InputError(f"device: '{name}' was asked for, but {found}{why}")
         device = torch.device("cuda", device.index or 0)
-        torch.cuda.set_device(device)
+        _try_kernel(device)
     return device
+
+
+def uuid(card: int) -> str:
+    return str(torch.cuda.get_device_properties(card).uuid)
+
+
+def _count_cards() -> int:
+    """torch counts cards through NVML, which works with any driver. Only starting CUDA shows if they serve."""
+    if cards.are_hidden():
+        return 0
+    if not (count := torch.cuda.device_count()):
+        if not torch.backends.cuda.is_built() and (advice := torch_builds.advice(None)):
+            raise WrongBuild(f"torch {torch.__version__} is built without CUDA. {advice}")
+        return 0
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        raise _explained(error, "this machine's GPUs") from None
+    return count
+
+
+def _try_kernel(device: torch.device) -> None:
+    try:
+        torch.cuda.set_device(device)
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        raise _explained(error, str(device)) from None
+
+
+def _explained(error: RuntimeError, what: str) -> Problem:
+    reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+    text = f"torch {torch.__version__} cannot use {what}: {reason}"
+    if advice := torch_builds.advice(torch.version.cuda):
+        return WrongBuild(f"{text}. {advice}")
+    return Problem(f"{text}. To train on the CPU, use --set device=cpu")
 
 
 def limit_other_threads(threads: int) -> None:
@@ -51,11 +105,28 @@ def limit_other_threads(threads: int) -> None:
     threadpoolctl.threadpool_limits(threads, "blas")
 
 
-def memory(device: torch.device) -> int:
-    """The bytes that this process could have on a device."""
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
-    return min([psutil.virtual_memory().total, *(int(limit) for limit, *_ in cgroup_limits("memory.max"))])
+def capacity(device: torch.device) -> int:
+    """The bytes that this process could have on a device if it were alone there."""
+    return torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else machine.memory()
+
+
+def available(device: torch.device) -> int:
+    """The bytes that it can count on. A host makes room as it is needed, and a card does not."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else machine.memory()
+
+
+def allocated(device: torch.device) -> tuple[int, int]:
+    """The bytes of this process's tensors on a card, now and at the most so far. Other devices do not tell."""
+    if device.type != "cuda":
+        return 0, 0
+    return torch.cuda.memory_allocated(device), torch.cuda.max_memory_allocated(device)
+
+
+def reclaim(freed: int) -> None:
+    """Call when members of this many bytes have been let go, since Python would keep any that hold cycles for long."""
+    if freed > _WORTH_RECLAIMING:
+        gc.collect()
+        torch.cuda.empty_cache()  # Other workers may share the card.
 
 
 def describe(device: torch.device) -> dict[str, Any]:

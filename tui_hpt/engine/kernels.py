@@ -1,4 +1,4 @@
-"""Ways around the slow spots of torch on a CPU. Each is chosen by rule, so that results repeat.
+"""Ways around the slow spots of torch. Each is chosen by rule, so that results repeat.
 
 torch multiplies float32 with MKL, which keeps to AVX2 on AMD processors, and oneDNN's AVX-512 kernels are
 twice as fast there. The only switch that sends float32 to oneDNN is the one that *allows* bfloat16
@@ -11,7 +11,9 @@ import functools
 import math
 import platform
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,12 +23,21 @@ _WORTH_IT = 2_000_000
 
 @contextlib.contextmanager
 def _through_onednn() -> Iterator[None]:
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before, matmul.fp32_precision = matmul.fp32_precision, "bf16"
+    """torch has an old and a new way to set this, and the old one's getters raise unless the two agree."""
+    try:
+        overall = torch.get_float32_matmul_precision()
+    except RuntimeError:  # The user's code has chosen a precision in the new way, and that stands.
+        yield
+        return
+    libraries: list[Any] = [torch.backends.mkldnn.matmul, torch.backends.cuda.matmul]  # type: ignore[attr-defined]
+    before = [library.fp32_precision for library in libraries]
+    torch.set_float32_matmul_precision("medium")
     try:
         yield
     finally:
-        matmul.fp32_precision = before
+        torch.set_float32_matmul_precision(overall)
+        for library, precision in zip(libraries, before, strict=True):
+            library.fp32_precision = precision
 
 
 @functools.cache
@@ -56,10 +67,24 @@ def exp_(values: Tensor) -> Tensor:
     return values.mul_(1 / math.log(2)).exp2_() if values.is_cpu else values.exp_()
 
 
+def draw_uniform_(out: Tensor, seed: int, step: int) -> None:
+    """Fill a tensor from [0, 1) by the seed and the step alone. A GPU draws for itself, and so draws other numbers."""
+    if out.is_cpu:
+        np.random.default_rng([seed, step, 1]).random(out=out.numpy(), dtype=np.float32)
+    else:
+        out.uniform_(generator=_generator(out.device).manual_seed(hash((seed, step)) % 2**63))
+
+
+@functools.cache
+def _generator(device: torch.device) -> torch.Generator:
+    return torch.Generator(device if device.type != "meta" else "cpu")
+
+
 def prepare_process(threads: int, precision: str) -> None:
     """Call on the thread that will train."""
     torch.set_num_threads(threads)
-    torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    if (torch.backends.cuda.matmul.fp32_precision == "tf32") != (precision == "tf32"):
+        torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     # Optimizer averages decay into denormal numbers, which many CPUs handle a hundred times slower.
     # The threads that torch starts from this one inherit the setting.
     torch.set_flush_denormal(True)

@@ -15,6 +15,7 @@ WHERE_SIGNAL = signal.SIGURG
 """Makes a worker print where it is. Hardly any program has a use for it, and by default it does nothing."""
 MAKING_WAY = "_make_way"
 """The function that is in that stack while a worker saves or closes members to make room for others."""
+SMALLER_BLOCKS = "Memory is short, so fewer members are stacked than usual. That changes how their sums round"
 
 
 class Saved(Struct, frozen=True):
@@ -38,11 +39,16 @@ class Seat(Struct):
     cards: str | None = None
     """Its CUDA_VISIBLE_DEVICES, if it has cards of its own."""
     cores: list[int] = []
+    resident: int | None = None
+    """The most members on its device at once, where memory has run out with more."""
+    graphs: bool = True
+    """False once a step could not be captured."""
 
 
 class Survey(Struct):
-    """Reply with the numbers of the cards that may be used, the least used first."""
+    """Reply with the numbers of the cards that may be used, the least used first, and with notes."""
 
+    device: str
     allowed: list[int]
 
 
@@ -71,6 +77,8 @@ class Ready(Struct):
     valid_rows: int | None = None
     baseline: dict[str, float] | None = None
     data_fingerprint: str | None = None
+    card: str | None = None
+    """The UUID of its CUDA device."""
 
 
 class Reads(Struct):
@@ -89,6 +97,8 @@ class Plan(Struct):
     horizon: int
     in_turn: bool
     """One block is to finish before the next begins."""
+    share: float = 1
+    """The worker's part of its device, which shrinks when others join it."""
 
 
 class Planned(Struct):
@@ -100,6 +110,8 @@ class Planned(Struct):
     """For models, which planning builds."""
     stack: int = 1
     """In a search, about how many members of this kind would share a block."""
+    takes_turns: bool = False
+    """None of this work would, so its results are the same on any worker."""
 
 
 class Train(Struct):
@@ -129,6 +141,13 @@ class Trained(Struct):
     rates: dict[int, list[float]] = {}
     """Each layer's effective learning rate, by member."""
     step_seconds: dict[int, float] = {}
+    notes: list[str] = []
+    most_at_once: int = 0
+    """The most members that have been on the worker's device together."""
+
+
+class Measure(Struct):
+    """Reply with the number of workers like this one that its card and its host have room for."""
 
 
 class Save(Struct):
@@ -161,7 +180,7 @@ class Close(Struct):
     pass
 
 
-Command = Survey | Pack | Start | Plan | Train | Continue | Save | Export | Close
+Command = Survey | Pack | Start | Plan | Train | Continue | Measure | Save | Export | Close
 
 
 class Reply(Struct):

@@ -11,7 +11,7 @@ from torch import nn
 
 from tui_hpt.config.hyperparameters import DEFAULTS, Params, batch_rows, layer_widths, rule_name, with_defaults
 from tui_hpt.config.sizing import mlp_bytes, mlp_parameters
-from tui_hpt.engine.block import Blueprint
+from tui_hpt.engine.block import BLOCK_BYTES, Blueprint
 from tui_hpt.engine.mlp_block import Layout, MlpBlock
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainee import State, Trainee
@@ -30,7 +30,9 @@ class MlpBlueprint(Blueprint):
         return tuple(settings["hidden"]), settings["activation"], rule_name(settings), batch
 
     def block_size(self, member: Trainee) -> int:
-        return CPU_BLOCK_BYTES // self.bytes(member) if self._task.device.type == "cpu" else 4096
+        if self._task.device.type == "cpu":
+            return CPU_BLOCK_BYTES // self.bytes(member)
+        return min(4096, BLOCK_BYTES // self.bytes(member))
 
     def bytes(self, member: Trainee) -> int:
         return mlp_bytes(member.params, self._task.rows, *self._task.ends)[1]

@@ -5,7 +5,7 @@ that layer is one wide matrix product. A step reads only tensors that stay in pl
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from tui_hpt.config.hyperparameters import rule_name, with_defaults
 from tui_hpt.engine import graphs
 from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics
-from tui_hpt.engine.kernels import fast_products
+from tui_hpt.engine.kernels import draw_uniform_, fast_products
 from tui_hpt.engine.stack import Stack
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainee import State, Trainee
@@ -32,6 +32,8 @@ def _multiply(left: Tensor, right: Tensor, out: Tensor, keep: int = 0) -> Tensor
     if right.shape[0] == 1:
         out.flatten(0, 1).addmm_(left.flatten(0, 1), right[0], beta=keep)
         return out
+    if out.is_mps and not keep:
+        out.zero_()  # There a NaN in `out` outlasts beta = 0, so a diverged member's place would never recover.
     return out.baddbmm_(left, right, beta=keep)
 
 
@@ -71,8 +73,7 @@ class MlpBlock(Block):
         self._work = len(members) * batch * max(after * before for after, before in self._shapes)
         self._dropout: Tensor | None = None
         self._stale = True
-        self._replays = task.compute.graphs and graphs.supported(task.device)
-        self._graph: tuple[object, Callable[[], None]] | None = None
+        self._replay = graphs.Replay() if task.replays else None
 
     def retune(self) -> None:
         self.stack.retune()
@@ -84,7 +85,10 @@ class MlpBlock(Block):
         with fast_products(self._task.device, self._work):
             while done < steps and (not done or time.monotonic() < deadline):
                 self.feed(first + done, steps - done)
-                self._replay() if self._replays else self.step()
+                if self._replay:
+                    self._replay(self.step, branches=(self.stack.decays, self._dropout is None))
+                else:
+                    self.step()
                 done += 1
         return done
 
@@ -96,9 +100,8 @@ class MlpBlock(Block):
         self.stack.feed(step, remaining)
         if self._dropout is not None:
             # Members with one data order share the draws, each against its own rate.
-            shape = self._draws.shape[1:]
-            draws = [np.random.default_rng([seed, step, 1]).random(shape, np.float32) for seed in self._seeds]
-            self._draws.copy_(self._task.upload(np.stack(draws)))
+            for draws, seed in zip(self._draws, self._seeds, strict=True):
+                draw_uniform_(draws, seed, step)
 
     def step(self) -> None:
         if self._direct:
@@ -106,13 +109,6 @@ class MlpBlock(Block):
         else:
             self.backpropagate(*self._sinks)
             self.stack.step()
-
-    def _replay(self) -> None:
-        branches = self.stack.decays, self._dropout is None  # All else that changes is in tensors that stay in place.
-        if self._graph and self._graph[0] == branches:
-            self._graph[1]()
-        else:
-            self._graph = branches, graphs.capture(self.step)
 
     def backpropagate(self, to_weights: list[Tensor], to_biases: list[Tensor], descent: Tensor | None = None) -> None:
         """Write the gradients of the minibatch that was fed or, given minus the rates, add the SGD step."""

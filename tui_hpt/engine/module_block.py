@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from tui_hpt import usercode
 from tui_hpt.config.hyperparameters import OPTIMIZERS, with_defaults
 from tui_hpt.data.streams import Streams
-from tui_hpt.engine import schedules, storage
-from tui_hpt.engine.batches import Batch
+from tui_hpt.engine import graphs, schedules, storage
+from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics, OwnStreams
 from tui_hpt.engine.kernels import fast_products
 from tui_hpt.engine.stack import Stack
@@ -77,13 +77,16 @@ class ModuleBlock(Block):
         )  # A module may change its input.
 
     def train(self, steps: int, deadline: float) -> int:
-        first, done, fetch = self.members[0].step, 0, self._task.feed.minibatch
+        first, done = self.members[0].step, 0
         with self._streams.current, usercode.blamed(), fast_products(self._task.device, self._work):
             while done < steps and (not done or time.monotonic() < deadline):
-                self.backpropagate(fetch(self._order, first + done, steps - done))
-                self.update(first + done, steps - done)
+                self.step(first + done, steps - done)
                 done += 1
         return done
+
+    def step(self, step: int, remaining: int) -> None:
+        self.backpropagate(self._task.feed.minibatch(self._order, step, remaining))
+        self.update(step, remaining)
 
     def evaluate(self, split: str) -> list[Metrics] | None:
         if not getattr(self._task.splits, split):
@@ -194,6 +197,25 @@ class StackedBlock(ModuleBlock):
     def load(self, index: int, state: State) -> None:
         super().load(index, state)
         self.stack.load(index, state)
+
+
+class ReplayedBlock(StackedBlock):
+    """For modules that do the same at every step, and all of it on the GPU. Their steps are replayed as a graph."""
+
+    def __init__(self, members: list[Trainee], modules: list[nn.Module], task: Task) -> None:
+        super().__init__(members, modules, task)
+        self._rows = torch.zeros(self._order.batch, dtype=torch.int64, device=task.device)
+        self._replay = graphs.Replay()
+
+    def step(self, step: int, remaining: int) -> None:
+        self._rows.copy_(self._order.rows(step))
+        self.stack.feed(step, remaining)
+        self._replay(self._step_in_place, branches=self.stack.decays)
+
+    def _step_in_place(self) -> None:
+        assert isinstance(self._task.feed, InMemory)
+        self.backpropagate(self._task.feed.whole["train"].take(self._rows))
+        self.stack.step()
 
 
 class LoneBlock(ModuleBlock):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tui_hpt import usercode
+from tui_hpt.engine import devices
 from tui_hpt.engine.block import Block, Blueprint
 from tui_hpt.engine.packing import Packing
 from tui_hpt.engine.shelf import Shelf
@@ -38,6 +39,8 @@ class Population:
         """Of that batch's members."""
         self.lost: dict[StateId, Failure] = {}
         """States that the user's code would not give up."""
+        self.most_at_once = 0
+        """Members on the device."""
 
     def held(self) -> set[StateId]:
         return self._live.union(self._shelf.states)
@@ -82,7 +85,8 @@ class Population:
         groups = self._packing.blocks(fitting, lambda one: (steps[one.member], one.until))
         standing = [self._standing(group, workdir) for group in groups]
         starts = {one.start_from for one in work if one.start_from and one.member not in given}
-        self._make_way({block for block in standing if block}, keep, starts)
+        devices.reclaim(self._make_way({block for block in standing if block}, keep, starts))
+        self.most_at_once = max(self.most_at_once, len(self._slots) + sum(one not in self._slots for one in self._work))
 
         self.training = []
         for group, block in zip(groups, standing, strict=True):
@@ -142,6 +146,11 @@ class Population:
                     block.load(index, state)
         return rates
 
+    def make_room(self) -> None:
+        """For one more member, which is built to be tested or exported. A batch that is under way stays."""
+        if not self._packing.fits_another(self._slots.keys()):
+            devices.reclaim(self._make_way_for_another())
+
     def close(self) -> None:
         for block in self._blocks():
             self._remove(block)
@@ -163,8 +172,11 @@ class Population:
         same = [trainee.id for trainee in block.members] == [one.member for one in group if one.start_from]
         return block if same and len(group) == len(block.members) and not block.is_outdated() else None
 
-    def _make_way(self, staying: set[Block], keep: set[StateId], starts: set[StateId]) -> None:
-        """Shelve the states that this batch will overwrite or copy, and take apart the blocks that are in its way."""
+    def _make_way(self, staying: set[Block], keep: set[StateId], starts: set[StateId]) -> int:
+        """Shelve the states that this batch will overwrite or copy, and take apart the blocks that are in its way.
+
+        Returns the bytes that those took.
+        """
         copied = {one.start_from for one in self._work.values() if one.start_from and one.start_from[0] != one.member}
         concerned = {*self._work, *(member for member, _ in starts | (self._live - keep))}
         is_growing = sum(len(block.members) for block in staying) < len(self._work)
@@ -180,14 +192,26 @@ class Population:
                 leaving.append(block)
             else:
                 to_shelve = states & starts
-            for name in to_shelve - self._shelf.states.keys():
-                if (state := self.state(name)) is not None:
-                    self._shelf.put(name, state, on_disk=not self._packing.fits())
+            self._shelve(to_shelve)
+        freed = self._packing.need(trainee.id for block in leaving for trainee in block.members)
         for block in leaving:
             for trainee in block.members:
                 if trainee.id not in self._work and trainee.holds not in keep:
                     self._packing.forget(trainee.id)
             self._remove(block)
+        return freed
+
+    def _make_way_for_another(self) -> int:
+        leaving = [block for block in self._blocks() if self._live.issuperset(one.holds for one in block.members)]
+        for block in leaving:
+            self._shelve({trainee.holds for trainee in block.members if trainee.holds})
+            self._remove(block)
+        return self._packing.need(trainee.id for block in leaving for trainee in block.members)
+
+    def _shelve(self, names: set[StateId]) -> None:
+        for name in names - self._shelf.states.keys():
+            if (state := self.state(name)) is not None:
+                self._shelf.put(name, state, on_disk=not self._packing.fits())
 
     def _start_of(self, work: Work, given: Mapping[int, tuple[State, int]]) -> State | None:
         if work.member in given:

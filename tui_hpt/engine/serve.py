@@ -70,7 +70,8 @@ class _Server:
     def _carry_out(self, command: m.Command) -> m.Reply:
         match command:
             case m.Survey():
-                return m.Reply([card for card, _ in devices.cards(command.allowed)])
+                cards, notes = devices.survey(command.device, command.allowed)
+                return m.Reply(([card.number for card in cards], notes))
             case m.Pack():
                 return m.Reply(worker.pack(self._reader(command.start)(), Path(command.start.folder, command.file)))
             case m.Start():

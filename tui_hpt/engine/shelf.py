@@ -4,26 +4,35 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from tui_hpt import machine
 from tui_hpt.engine import storage
 from tui_hpt.engine.trainee import State
 from tui_hpt.work import StateId
+
+MEMORY_SHARE = 0.1
+"""Of the host's memory, which may be smaller than a card's."""
 
 
 class Shelf:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.states: dict[StateId, State | Path] = {}
+        self._sizes: dict[StateId, int] = {}
+        """Of those in memory."""
+        self._room = int(MEMORY_SHARE * machine.memory())
         self.close()
 
     def put(self, name: StateId, state: State, *, on_disk: bool) -> None:
         """A state with files goes to disk in any case, since it only points to files that will change."""
-        if on_disk or state.get("files"):
+        size = storage.size(state)
+        if on_disk or state.get("files") or size > self._room:
             self._folder.mkdir(parents=True, exist_ok=True)
             path = self._folder / "member-{}-{}.pt".format(*name)
             storage.save(state, path)
             self.states[name] = path
         else:
-            self.states[name] = state
+            self.states[name], self._sizes[name] = state, size
+            self._room -= size
 
     def get(self, name: StateId) -> State:
         state = self.states[name]
@@ -31,6 +40,7 @@ class Shelf:
 
     def keep_only(self, names: Collection[StateId]) -> None:
         for name in self.states.keys() - names:
+            self._room += self._sizes.pop(name, 0)
             if isinstance(state := self.states.pop(name), Path):
                 state.unlink()
 

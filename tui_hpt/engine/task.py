@@ -13,6 +13,7 @@ from tui_hpt import usercode
 from tui_hpt.config.hyperparameters import Params, epoch_steps
 from tui_hpt.config.preset import Preset
 from tui_hpt.data.splits import Splits
+from tui_hpt.engine import graphs
 from tui_hpt.engine.batches import Batch, FromDatasets, InMemory
 from tui_hpt.engine.block import Metrics
 from tui_hpt.engine.objective import Classification, Objective, Regression
@@ -24,12 +25,16 @@ class Task:
         """`horizon` gives the steps that a member's learning-rate schedule spans."""
         self.splits, self.device, self.horizon = splits, device, horizon
         self.rows, self.compute = len(splits.train), preset.compute
+        self.replays = preset.compute.graphs and graphs.supported(device)
+        """Steps that allow it are replayed as CUDA graphs."""
         self.ends = splits.inputs, splits.outputs
         code, data = preset.code, preset.data
         self.own_loss = usercode.load(code.loss, "code.loss") if code.loss else None
         if isinstance(self.own_loss, type):
             with usercode.blamed():
                 self.own_loss = self.own_loss()
+        if isinstance(self.own_loss, torch.nn.Module):  # It may hold tensors, such as class weights.
+            self.own_loss.to(device)
         self._own_metric = usercode.load(code.metric, "code.metric") if code.metric else None
         self._metric_name = str(code.metric).rpartition(":")[2]
         self.objective = _objective(preset, splits, device)

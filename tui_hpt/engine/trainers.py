@@ -4,7 +4,7 @@ import inspect
 import shutil
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from tui_hpt.config.loading import flatten
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.secrets import from_environment
 from tui_hpt.config.space import identity
-from tui_hpt.engine import storage, workdirs
+from tui_hpt.engine import devices, storage, workdirs
 from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, among, known
 from tui_hpt.engine.learning_rates import RateKeeper
 from tui_hpt.engine.messages import Reads
@@ -34,6 +34,12 @@ _METHODS = {
 }
 
 
+class _Sizes(NamedTuple):
+    stored: int = 0
+    held: int = 0
+    working: int = 0
+
+
 class TrainerBlock(Block):
     def __init__(self, member: Trainee, blueprint: "TrainerBlueprint", state: State | None = None) -> None:
         self.members, self._blueprint = [member], blueprint
@@ -42,6 +48,7 @@ class TrainerBlock(Block):
         self._loss: float | None = None
         self._rates, self._trained_with = RateKeeper(), blueprint.mutable_numbers(member)
         self._restore_files(state or {"files": {}})
+        self._allocated_before: tuple[int, int] | None = devices.allocated(blueprint.device)
         with self._streams.current, usercode.blamed():
             self._trainer = blueprint.trainer(blueprint.watched(member, blueprint.read), blueprint.context(member))
         if state:
@@ -70,6 +77,8 @@ class TrainerBlock(Block):
             if not isinstance(found, Mapping):
                 raise TypeError(f"{rule}, not {type(found).__name__}")
             scores = dict(found)
+            if self._allocated_before and split != "test":
+                self._measure(*self._allocated_before)
             self.has_ended = isinstance(scores.get(DONE), bool | np.bool_) and bool(scores.pop(DONE))
             return [{str(metric): _number(value, rule) for metric, value in scores.items()}]
 
@@ -89,6 +98,17 @@ class TrainerBlock(Block):
         self._loss, self._trained_with = state["loss"], state.get("trained_with", self._trained_with)
         self._rates = RateKeeper()  # The load may have made new optimizers or schedulers.
         self._streams.load(0, state)
+
+    def _measure(self, held_before: int, peak_before: int) -> None:
+        """At its first score, since an optimizer's averages appear only with the first step."""
+        self._allocated_before, blueprint = None, self._blueprint
+        if (key := blueprint.key(self.members[0])) in blueprint.sizes:
+            return
+        stored, (held, peak) = storage.size(self._trainer.state_dict()), devices.allocated(blueprint.device)
+        if peak:
+            blueprint.sizes[key] = _Sizes(stored, max(1, held - held_before), peak - held if peak > peak_before else 0)
+        else:  # The device does not tell. With Adam, the gradients are a third of the state.
+            blueprint.sizes[key] = _Sizes(stored, 4 * stored // 3)
 
     def _own_state(self) -> Any:
         with usercode.blamed():
@@ -121,6 +141,8 @@ class TrainerBlock(Block):
 
 
 class TrainerBlueprint(Blueprint):
+    measures = True
+
     def __init__(self, preset: Preset, device: torch.device, folder: Path, horizon: Callable[[Params], int]) -> None:
         self._preset, self.device, self._folder, self._horizon = preset, device, folder, horizon
         self.trainer = usercode.load(str(preset.code.trainer), "code.trainer")
@@ -134,7 +156,9 @@ class TrainerBlueprint(Blueprint):
         """The names that were read from the values given to `__init__`, and from those given to `train`."""
         self.loads = False
         """`load_state_dict` has been seen to change a member's tensors."""
-        self._size = 0
+        self.sizes: dict[Hashable, _Sizes] = {}
+        """By key, as measured."""
+        self._has_built = False
 
     def workdir(self, member: Trainee) -> Path:
         return self._folder / "work" / (member.workdir or f"member-{member.id}")
@@ -165,11 +189,17 @@ class TrainerBlueprint(Blueprint):
         return 1
 
     def bytes(self, member: Trainee) -> int:
-        return 4 * self.stored_bytes(member) // 3
+        return self._sizes(member).held
+
+    def working_bytes(self, member: Trainee) -> int:
+        return self._sizes(member).working
 
     def stored_bytes(self, member: Trainee) -> int:
-        """The first trainer that is built stands for all."""
-        return self._size
+        return self._sizes(member).stored
+
+    def _sizes(self, member: Trainee) -> _Sizes:
+        """For a member that has yet to train, the last one that has stands in."""
+        return self.sizes.get(self.key(member)) or next(reversed(self.sizes.values()), _Sizes())
 
     def reads(self) -> Reads:
         preset, varied = self._preset, self._preset.varied
@@ -181,11 +211,9 @@ class TrainerBlueprint(Blueprint):
 
     def build(self, members: list[Trainee], states: Sequence[State | None]) -> Block:
         block = TrainerBlock(members[0], self, states[0])
-        if not self._size:
-            state = block.state(0)
-            if not states[0]:  # It goes to disk and back, so that a mistake shows at once.
-                block.load(0, storage.round_trip(state))
-            self._size = 3 * storage.size(state["trainer"])  # An optimizer's averages appear only with its first step.
+        if not self._has_built and not states[0]:  # It goes to disk and back, so that a mistake shows at once.
+            block.load(0, storage.round_trip(block.state(0)))
+        self._has_built = True
         return block
 
     def weights(self, member: Trainee, state: State) -> dict[str, Any]:

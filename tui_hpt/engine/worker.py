@@ -5,10 +5,12 @@ import pickle
 import secrets
 import socket
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from tui_hpt import usercode
 from tui_hpt.config.clock import Clock
@@ -18,7 +20,12 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.data.splits import Splits
 from tui_hpt.engine import building, devices, storage
 from tui_hpt.engine import messages as m
-from tui_hpt.engine.kernels import prepare_process
+from tui_hpt.engine.block import Block
+from tui_hpt.engine.bundles import Bundler
+from tui_hpt.engine.determinism import Determinism
+from tui_hpt.engine.footprint import Footprint
+from tui_hpt.engine.kernels import keep_freed_memory, prepare_process
+from tui_hpt.engine.packing import Packing, Room
 from tui_hpt.engine.population import Population
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainee import State, Trainee
@@ -28,8 +35,6 @@ from tui_hpt.machine import default_threads
 from tui_hpt.work import StateId, Work
 
 STATES = "checkpoints/states"
-_OWN_FILE = 4_000_000
-"""Bytes from which a state is written at once, so that a save never holds many large ones."""
 
 
 class Worker:
@@ -37,14 +42,22 @@ class Worker:
         """`read` gives the data. A batch trains for `slice_seconds` at a time, between which it can be saved."""
         self._preset, self._folder, self._slice = preset, Path(start.folder), slice_seconds
         self._number = start.seat.number
-        name, notes = devices.resolve(start.seat.device, [] if start.seat.cards else preset.compute.devices)
-        device = devices.choose(name)
+        device, notes = devices.take(start.seat.device, [] if start.seat.cards else preset.compute.devices)
         prepare_process(start.seat.threads or default_threads(), preset.compute.precision)
+        is_exposed = device.type == "cuda" and preset.kind != "mlp"  # The built-in MLP's kernels repeat as they are.
+        self._determinism = Determinism() if is_exposed and preset.compute.deterministic else None
         self._task = task = None if preset.kind == "trainer" else Task(preset, read(), device, self._total_steps)
+        if task and not start.seat.graphs:
+            task.replays = False
         self._clock = Clock(preset, task.rows if task else None)
         self._horizon, self._batch, self._again = 0, 0, False
         self._blueprint = building.blueprint_for(preset, task, device, self._folder, self._total_steps)
-        self.packing = building.packing_for(preset, self._blueprint, device, start.seat.share)
+        if self._determinism:
+            self._determinism.listen()
+        keep_freed_memory()  # Not sooner, since what reading the data has freed should go back.
+        self._whole_room = building.room_for(preset, device, start.seat)
+        self.packing = Packing(self._blueprint, self._room(start.seat.share))
+        self._footprint = Footprint(device)
         self.population = Population(self._blueprint, self.packing, self._folder / f"swap-{self._number}")
         self._work: list[Work] = []
         self._counts_weights = preset.kind != "trainer" and SIZE_METRIC in preset.train.named_scores
@@ -54,6 +67,7 @@ class Worker:
         self._told: set[int] = set()
         self._step_seconds: dict[Hashable, float] = {}
         self.ready = m.Ready(devices.describe(device), socket.gethostname(), building.metric(preset, task), notes)
+        self.ready.card = devices.uuid(device.index) if device.type == "cuda" else None
         if task:
             self.ready.notes += task.splits.notes
             self.ready.rows, self.ready.valid_rows = task.rows, len(task.splits.valid)
@@ -68,6 +82,9 @@ class Worker:
                 value = self._train()
             case m.Plan():
                 value = self._plan(command)
+            case m.Measure():
+                value = self._footprint.room_for(self.packing, self._whole_room.bytes)
+                torch.cuda.empty_cache()  # For the workers that may join.
             case m.Save():
                 value = self._save(command)
             case m.Test():
@@ -88,8 +105,11 @@ class Worker:
     def _total_steps(self, params: Params) -> int:
         return self._clock.steps(self._horizon, params)
 
+    def _room(self, share: float) -> Room:
+        return self._whole_room._replace(bytes=int(self._whole_room.bytes * share))
+
     def _plan(self, command: m.Plan) -> m.Planned:
-        self._horizon = command.horizon
+        self._horizon, self.packing.room = command.horizon, self._room(command.share)
         self.packing.study(command.work)
         wave = self.packing.wave(command.work)
         if self._preset.kind == "mlp":  # Its sizes follow from the preset, which is then at fault.
@@ -99,8 +119,9 @@ class Worker:
         first_ticks = [block[0].step // self._clock.steps(1, block[0].params) for block in wave]
         behind = [block for block, at in zip(blocks, first_ticks, strict=True) if at == min(first_ticks)]
         disk = self.packing.disk_bytes()
-        # Until one member has been built, nobody knows how many fit.
+        # Until one member has been measured, nobody knows how many fit.
         planned = m.Planned(blocks[:1] if command.in_turn else behind if disk else behind[:1], disk)
+        planned.takes_turns = not self.packing.stacks(one.member for one in command.work)
         if self._preset.method.recruits:
             planned.stack = self.packing.usual_block_size(command.work)
         if self._preset.kind == "model":
@@ -137,7 +158,10 @@ class Worker:
             trainees = {trainee.id: trainee for block in population.training for trainee in block.members}
             for score in scores:
                 score.valid.setdefault(SIZE_METRIC, self._blueprint.parameters(trainees[score.member]))
+        if self._blueprint.measures:
+            self.packing.study(self._work, afresh=True)
         trained = m.Trained(population.member_steps(), scores, population.failures)
+        trained.notes, trained.most_at_once = self._notes(), population.most_at_once
         if preset.kind == "trainer" and scores and not self._again:
             trained.reads = self._reads(self._work)
         if preset.method.probes and not self._again:
@@ -145,6 +169,13 @@ class Worker:
             probed = (block.members for block in population.training if block.members[0].id in trained.rates)
             trained.step_seconds = {one.id: self._time_step(members[0]) for members in probed for one in members}
         return trained
+
+    def _notes(self) -> list[str]:
+        notes = self._determinism.take_notes() if self._determinism else []
+        if self.packing.has_cut_blocks:
+            self.packing.has_cut_blocks = False
+            notes.append(m.SMALLER_BLOCKS)
+        return notes
 
     def _time_step(self, trainee: Trainee) -> float:
         """The time for a step of such a member, trained alone. One timing serves all that differ only in values."""
@@ -160,26 +191,19 @@ class Worker:
         return self._step_seconds[key]
 
     def _save(self, command: m.Save) -> m.Stored:
-        """Small states share one file. Those that wait on disk are linked."""
+        """States that wait on disk are linked."""
         population = self.population
         training, whole = population.training if command.under_way else [], population.held()
         under_way = [one for block in training for one in block.members if one.holds not in whole]
         saved: dict[StateId, m.Saved] = {}
-        shared_file, small = self._new_file(), {}
+        bundles = Bundler(self._folder, self._new_file)
         for name in (*command.states, *((one.id, self._batch) for one in under_way)):
             if waiting := population.file(name):
                 saved[name] = m.Saved(self._new_file())
                 link(waiting, self._folder / saved[name].file)
-            elif (state := population.state(name)) is None:
-                continue
-            elif storage.size(state) > _OWN_FILE:
-                saved[name] = m.Saved(self._new_file())
-                storage.save(state, self._folder / saved[name].file)
-            else:
-                key = "{}-{}".format(*name)
-                small[key], saved[name] = state, m.Saved(shared_file, (key,))
-        if small:
-            storage.save(small, self._folder / shared_file)
+            elif (state := population.state(name)) is not None:
+                saved[name] = bundles.add(name, state)
+        bundles.write()
         for file in {one.file for one in saved.values()} if command.durable else ():
             sync(self._folder / file)
         unfinished = {
@@ -194,7 +218,9 @@ class Worker:
         if state is None:
             return None
         about = {"member": trainee.id, "step": trainee.step, "params": trainee.params}
-        storage.save(self._blueprint.weights(trainee, state) | about, self._folder / (file := self._new_file()))
+        # Only the module itself knows its `state_dict`.
+        with self._room_to_build(trainee) if self._preset.kind == "model" else contextlib.nullcontext():
+            storage.save(self._blueprint.weights(trainee, state) | about, self._folder / (file := self._new_file()))
         sync(self._folder / file)
         return file
 
@@ -202,11 +228,20 @@ class Worker:
         trainee, state = self._best(command)
         if state is None or not self._blueprint.has_test():
             return None
-        block = self._blueprint.build([trainee], [state])
+        with self._room_to_build(trainee):
+            return self._test_scores(self._blueprint.build([trainee], [state]))
+
+    def _test_scores(self, block: Block) -> dict[str, float] | None:
         scores = block.evaluate("test")
         with contextlib.suppress(usercode.UserError):
             block.close()
         return scores[0] if scores else None
+
+    @contextlib.contextmanager
+    def _room_to_build(self, trainee: Trainee) -> Iterator[None]:
+        self.population.make_room()
+        yield
+        devices.reclaim(self._blueprint.bytes(trainee))
 
     def _best(self, command: m.Export) -> tuple[Trainee, State | None]:
         work, self._horizon = command.work, command.horizon

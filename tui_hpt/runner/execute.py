@@ -43,7 +43,7 @@ def execute(job: Job) -> None:
 
 
 def _run(job: Job, record: Record) -> None:
-    from tui_hpt.backend.links import launcher
+    from tui_hpt.backend.links import launcher, needs_processes
 
     began = time.monotonic()
 
@@ -57,7 +57,7 @@ def _run(job: Job, record: Record) -> None:
             raise Halted
 
     try:
-        if job.preset.has_own_code:  # It imports torch while this process imports the rest.
+        if needs_processes(job.preset):  # It imports torch while this process imports the rest.
             launcher.start(job.run.log)
         from tui_hpt.runner import loop, startup
 
@@ -99,10 +99,7 @@ def _explain(error: BaseException, job: Job) -> Problem:
             f"Cannot write to {job.run.folder}: {error.strerror}. What was saved is intact. Make room, and {again}"
         )
     if cause == "memory":
-        return Problem(
-            f"Out of memory. What was saved is intact. Free some, or hold fewer members at once, and {again} "
-            "--set compute.resident=N"
-        )
+        return Problem(f"Out of memory. What was saved is intact. Free some, and {again}")
     with contextlib.suppress(OSError), job.run.log.open("a", errors="backslashreplace") as log:
         traceback.print_exception(error, file=log)
     return Problem(f"{type(error).__name__}: {error}\nThe traceback is in {job.run.log}")

@@ -36,7 +36,7 @@ class Progress:
         pulse.step = max(view.step, pool.furthest_step())
         pulse.planned = view.member_steps + self._start.method.remaining(view.members)
         pulse.silent = view.silent = pool.silent()
-        if view.preset.compute.spread:
+        if view.preset.compute.spread or len(self._start.crew.workers) > 1:
             pulse.workers = self._start.crew.described()
         self._recent.append((pulse.seconds, pulse.member_steps))
         since, steps_then = self._recent[0]

@@ -68,7 +68,7 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
     # A limit that has run out only asks for the run's conclusion, which needs the data however long that takes.
     workers = crew.start(before, time_limit if time_limit and time_limit > view.seconds else None)
     began, ready = time.monotonic(), workers[0]
-    notes = [*ready.notes, *_whereabouts(preset, workers), *project.notes]
+    notes = [*crew.notes, *ready.notes, *_whereabouts(preset, workers), *project.notes]
     if found := ready.data_fingerprint:
         if len(view.history) and project.fingerprints.get(DATA, found) != found:
             notes.append(require_force([DATA], force=job.force))
@@ -78,7 +78,7 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
     compute = preset.compute
     machine: dict[str, Any] = ready.machine | {
         "asked": preset.device,
-        "workers": compute.workers,
+        "workers": compute.first_workers,
         "precision": compute.precision,
     }
     if preset.stored() != view.stored_preset:

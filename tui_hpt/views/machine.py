@@ -7,9 +7,9 @@ import socket
 import psutil
 
 from tui_hpt import text
+from tui_hpt.cards import Gpu
 from tui_hpt.journal.claim import is_live, read_pulse
 from tui_hpt.journal.runs import all_runs
-from tui_hpt.machine import Gpu
 from tui_hpt.views.parts import Cell, Column, Styled, Table, meter
 
 

@@ -4,7 +4,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from tui_hpt import machine
+from tui_hpt import cards
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.widgets.lines import Lines
 from tui_hpt.console.widgets.table import TablePane
@@ -28,7 +28,7 @@ class DevicesPage(Page):
 
     @work(thread=True)
     def _read(self) -> None:
-        gpus = machine.gpus()
+        gpus = cards.gpus()
         self.call_later(self._show, [views.workers(), views.cards(gpus), views.processes(gpus)])
 
     def _show(self, tables: list[Table]) -> None:

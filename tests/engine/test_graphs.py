@@ -1,20 +1,16 @@
-"""Tests marked `gpu` need a CUDA card. The others check on a CPU what replay and precision rest on."""
+"""What replay and precision rest on, checked on a CPU. `tests/gpu` has the checks for a card."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
-from support import assert_same, events, finish, history, resume, small, summary
+from support import assert_same, events, finish, history, small, summary
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from tui_hpt.config.hyperparameters import OPTIMIZERS
 from tui_hpt.engine import graphs
 from tui_hpt.engine.optimizers import RULES
-
-needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-REPLAY = "compute.graphs=true"
 
 
 def pbt(optimizer, *more):
@@ -56,14 +52,14 @@ def test_a_step_can_be_replayed_without_its_python(optimizer, monkeypatch):
         with Tape() as tape:
             step()
         tapes.append(tape)
-        return tape.replay
+        return tape
 
     monkeypatch.setattr(graphs, "supported", lambda device: True)
     monkeypatch.setattr(graphs, "capture", capture)
     monkeypatch.setitem(RULES, optimizer, replace(RULES[optimizer], fused=None))  # As on a GPU.
-    replayed = finish(pbt(optimizer, "device=cpu", REPLAY))
+    replayed = finish(pbt(optimizer, "device=cpu"))
     assert 1 < len(tapes) < len(events(replayed, "replace"))
-    assert_same(replayed, finish(pbt(optimizer, "device=cpu")))
+    assert_same(replayed, finish(pbt(optimizer, "device=cpu", "compute.graphs=false")))
 
 
 @pytest.mark.parametrize("members", [1, 5])
@@ -76,21 +72,21 @@ def test_bfloat16_rounds_a_users_model_a_little(members):
     assert rounded != pytest.approx(exact, rel=1e-5) and rounded == pytest.approx(exact, rel=0.1, abs=0.02)
 
 
-@needs_card
-@pytest.mark.gpu
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
-def test_replay_eager_and_the_cpu_agree(optimizer):
-    replayed, eager, cpu = (
-        finish(pbt(optimizer, *more)) for more in (["device=cuda", REPLAY], ["device=cuda"], ["device=cpu"])
-    )
-    assert losses(replayed) == pytest.approx(losses(eager), rel=1e-5)
-    assert losses(replayed)[:8] == pytest.approx(losses(cpu)[:8], rel=1e-3)
-
-
-@needs_card
-@pytest.mark.gpu
-def test_a_replayed_run_resumes_exactly_and_then_on_a_cpu():
-    settings = "device=cuda", REPLAY, "params.schedule=constant"
-    run = resume(finish(pbt("adam", *settings, "train.steps=40")), "train.steps=80")
-    assert_same(run, finish(pbt("adam", *settings)))
-    assert summary(resume(run, "device=cpu", "train.steps=100"))["step"] == 100
+def test_where_a_step_cannot_be_captured_the_run_goes_on_without_graphs():
+    source = """
+import torch
+from tui_hpt.engine import graphs
+def capture(step):
+    raise RuntimeError(graphs.NO_GRAPH + ": CUDA error: operation not permitted when stream is capturing")
+graphs.capture, graphs.needs_the_host = capture, lambda call: False
+graphs.supported = lambda device: True
+def loaded():
+    return (torch.rand(40, 13, generator=torch.manual_seed(0)), torch.arange(40) % 3)
+def build(params):
+    return torch.nn.Sequential(torch.nn.Linear(13, 3), torch.nn.LayerNorm(3))
+"""
+    Path("net.py").write_text(source)
+    own = "data.source=net.py:loaded", "code.model=net.py:build", "params.hidden=", "params.dropout="
+    run = finish(small("random", *own))
+    assert "goes on without graphs" in str(summary(run)["notes"]) and not run.read().view.errors
+    assert history(run) == history(finish(small("random", *own, "compute.graphs=false")))

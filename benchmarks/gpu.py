@@ -1,0 +1,103 @@
+"""Whole runs on a GPU against the plain loop, as a table for docs/gpus.md. Without a card, a quick turn on the CPU."""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+
+from benchmarks.harness import in_turn, spread
+from benchmarks.others import plain
+from tui_hpt import usercode
+from tui_hpt.config import loading
+from tui_hpt.runner.host import Host
+from tui_hpt.views.summary import summarize
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+CNN = f"{EXAMPLES}/cnn/net.py:build"
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+EVERY, BATCH = 100, 128
+MLP_PARAMS = {"hidden": [128, 128], "optimizer": "sgd"}
+CNN_PARAMS = {"channels": 16, "dropout": 0.1, "optimizer": "adam"}
+
+
+def timed_run(preset):
+    """The run's own clock starts when its worker is ready, and covers scores, the journal and checkpoints."""
+    job = Host().start(preset, "benchmark")
+    job.ended.result()
+    summary = summarize(job.run, job.run.read().view, live=False)
+    return {"seconds": summary["seconds"], "work": summary["member_steps"], "notes": summary["notes"]}
+
+
+def stacked(members, params, seconds):
+    table = {
+        "device": DEVICE,
+        "data": {"source": "digits"},
+        "code": {"model": CNN} if params is CNN_PARAMS else {},
+        "params": params | {"batch_size": BATCH, "lr": "loguniform(1e-4, 1e-2)"},
+        "train": {"steps": 10**9, "eval_every": EVERY, "max_time": seconds},
+        "method": {"name": "random", "population": members},
+    }
+    return timed_run(loading.build(table, "benchmark"))
+
+
+@cache
+def digits():
+    train, valid, _ = ([part.to(DEVICE) for part in split] for split in plain.splits_of("digits-pbt"))
+    return [part[: len(part) // BATCH * BATCH] for part in train], valid  # Whole minibatches only, as ours are.
+
+
+def plain_loop(params, seconds):
+    """One member after another, with a fused optimizer and the data on the device, once it has warmed up."""
+    net = usercode.load(CNN, "model")(params) if params is CNN_PARAMS else plain.mlp([64, *params["hidden"], 10])
+    member = plain.Member(digits(), net, BATCH, params["optimizer"], lr=1e-3)
+    member.train(10)
+    member.evaluate()
+    start, steps = time.perf_counter(), 0
+    while time.perf_counter() - start < seconds:
+        net.train()
+        member.train(EVERY)
+        net.eval()
+        member.evaluate()
+        steps += EVERY
+    return {"seconds": time.perf_counter() - start, "work": steps}
+
+
+def transformers(seconds, *assignments):
+    lengths = "train.steps=1000000000", f"train.max_time={seconds}", f"train.eval_every={EVERY}"
+    settings = f"device={DEVICE}", "method.population=16", *lengths, *assignments
+    return timed_run(loading.load(EXAMPLES / "transformer" / "preset.toml", settings))
+
+
+def row(work, ours, peer_name, peer, repeats):
+    print(work, flush=True)
+    rounds = in_turn({"ours": ours, peer_name: peer}, by_work=True, repeats=repeats)
+    speeds = [[one[name]["work"] / one[name]["seconds"] for name in ("ours", peer_name)] for one in rounds]
+    print(*(f"  {note}" for note in rounds[-1]["ours"]["notes"] if "GPU" in note or "graph" in note), sep="\n")
+    speed, ratio = statistics.median(mine for mine, _ in speeds), spread((a / b for a, b in speeds), ".1f")
+    return f"| {work} | {speed:,.0f} | {peer_name} | {ratio} |"
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3 if DEVICE == "cuda" else 1)
+    parser.add_argument("--seconds", type=float, default=4 if DEVICE == "cuda" else 0.2, help="of each side's turn")
+    given = parser.parse_args()
+    seconds, rows = given.seconds, []
+    for name, members, params in (("MLPs", 16, MLP_PARAMS), ("MLPs", 256, MLP_PARAMS), ("CNNs", 16, CNN_PARAMS)):
+        ours, peer = partial(stacked, members, params, seconds), partial(plain_loop, params, seconds / 4)
+        rows.append(row(f"{members} {name}", ours, "The plain loop", peer, given.repeats))
+    packed, alone = partial(transformers, 5 * seconds), partial(transformers, 2 * seconds, "compute.workers=1")
+    rows.append(row("PBT of 16 transformers in their own loop", packed, "One worker", alone, given.repeats))
+    print(f"\nOn {torch.cuda.get_device_name() if DEVICE == 'cuda' else 'the CPU'}, with torch {torch.__version__}:\n")
+    print("| Work | Member-steps a second | Against | Times as fast |", "|---|---|---|---|", *rows, sep="\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["HPT_TUI_HOME"] = folder
+        main()
