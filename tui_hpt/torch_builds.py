@@ -6,9 +6,6 @@
 import subprocess
 from typing import NamedTuple
 
-BELOW = "2.15"
-"""The first torch that we have not tried, which is also the first without a build for CUDA 12."""
-
 
 class Build(NamedTuple):
     cuda: str
@@ -22,6 +19,7 @@ class Build(NamedTuple):
 
 
 ON_PYPI, LEGACY = Build("13.0", 580, (7.5, 99)), Build("12.6", 525, (5.0, 9.0))
+"""torch 2.14 is the last with the legacy build, and pip finds no later one at its index."""
 
 
 class Card(NamedTuple):
@@ -56,7 +54,7 @@ def advice(installed_cuda: str | None) -> str | None:
     if build := build_for(card):
         if installed_cuda and installed_cuda.partition(".")[0] == build.cuda.partition(".")[0]:
             return None
-        command = f"pip install --force-reinstall 'torch<{BELOW}' --index-url {build.url}"
+        command = f"pip install --force-reinstall torch --index-url {build.url}"
         return f"The {card.name} with driver {card.driver} needs the build for CUDA {build.cuda}: {command}"
     if newer := build_for(card._replace(driver=ON_PYPI.oldest_driver)):
         return f"The {card.name} needs driver {newer.oldest_driver} or later, and has {card.driver}"

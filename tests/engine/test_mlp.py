@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from tui_hpt.config.hyperparameters import OPTIMIZERS
 from tui_hpt.data import sources
-from tui_hpt.engine import kernels, schedules
+from tui_hpt.engine import kernels, optimizers, schedules
 from tui_hpt.engine.mlp import MlpBlueprint, first_state
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainee import Trainee
@@ -255,3 +255,12 @@ def test_the_fast_products_keep_float32_precision_and_leave_no_setting_behind():
     assert torch.get_float32_matmul_precision() == "highest"
     assert (product - left.double() @ right.double()).abs().max() < 2e-4  # bfloat16 would miss by 0.2
     assert torch.backends.mkldnn.matmul.fp32_precision == before
+
+
+@pytest.mark.parametrize("name", ["adam", "adagrad"])
+@pytest.mark.parametrize("later_kernel", [None, lambda *_, **__: None])
+def test_a_private_kernel_that_a_later_torch_has_changed_is_not_used(name, later_kernel, monkeypatch):
+    is_sound = optimizers.fused_is_sound.__wrapped__
+    assert is_sound(name)
+    monkeypatch.setattr(torch, f"_fused_{name}_", later_kernel)
+    assert not is_sound(name)

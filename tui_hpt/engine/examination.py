@@ -24,6 +24,7 @@ FLAT_WEIGHTS = 1_000_000
 """Up to this size a module's weights move into one flat buffer. Larger ones gain nothing, and keep torch.optim."""
 STACKED_WEIGHTS = 250_000
 """Beyond this, a step on the CPU is arithmetic and not overhead, so stacking does not pay."""
+_CONVOLUTIONS = nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def examine(build: Callable[[], nn.Module], member: Trainee, task: Task) -> Find
     dense = all(one.dtype == torch.float32 and one.is_contiguous() for one in weights)
     flat = 0 < count <= FLAT_WEIGHTS and dense and not special
     # Stacked convolutions become grouped ones, which on a CPU are slower than taking turns.
-    convolves = any(isinstance(part, nn.modules.conv._ConvNd) for part in parts)
+    convolves = any(isinstance(part, _CONVOLUTIONS) for part in parts)
     pays = task.device.type != "cpu" or (count <= STACKED_WEIGHTS and not convolves)
     with Streams(task.device, 0), usercode.blamed():
         before = _private_state(module)

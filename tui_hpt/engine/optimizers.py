@@ -6,6 +6,7 @@ gradient `g` (which it may overwrite), its state, its spares, and (member, 1) co
 coefficient is always `descent`, by which the whole move is multiplied.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tui_hpt.config.hyperparameters import SLOTS
 from tui_hpt.engine.kernels import sqrt
 
 Settings = Mapping[str, Any]
@@ -126,3 +128,21 @@ RULES = {
     "adam": Rule(_adam_coefficients, _adam, fused=_fused_adam),
     "adamw": Rule(_adam_coefficients, _adam, fused=_fused_adam),
 }
+
+
+@functools.cache
+def fused_is_sound(name: str) -> bool:
+    """The fused kernels are private to torch, so each is tried against our own update before it is trusted."""
+    rule = RULES[name]
+    if not rule.fused:
+        return False
+    settings = {"lr": 0.1, "beta1": 0.8, "beta2": 0.9, "eps": 0.01, "t": 2}
+    coefficients = [float(one) for one in rule.coefficients(settings)]
+    ours = torch.linspace(0.1, 1, 8 * (2 + SLOTS[name])).view(-1, 8)  # The weights, the gradient and the slots.
+    theirs = ours.clone()
+    rule.update(*ours, *torch.empty(rule.spares, 8), *torch.tensor(coefficients))
+    try:
+        rule.fused(*theirs, *coefficients)
+    except (AttributeError, TypeError, RuntimeError):
+        return False
+    return torch.allclose(ours[0], theirs[0]) and torch.allclose(ours[2:], theirs[2:])

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tui_hpt.config.hyperparameters import OPTIMIZERS, SLOTS, Params, rule_name, with_defaults
 from tui_hpt.engine import schedules
-from tui_hpt.engine.optimizers import RULES
+from tui_hpt.engine.optimizers import RULES, fused_is_sound
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainee import State, Trainee
 
@@ -123,7 +123,8 @@ class Stack:
         self.decays = bool(decay.any())
         # By the settings and not by the table, whose stretch of steps differs after a resume.
         alike = (settings[name] == settings[name][0] for name in names if name not in ("lr", "weight_decay"))
-        self._fuses = bool(self.rule.fused and self._buffer.is_cpu) and all(same.all() for same in alike)
+        may_fuse = self._buffer.is_cpu and self.rule.fused is not None and fused_is_sound(self.name)
+        self._fuses = may_fuse and all(same.all() for same in alike)
         columns = [
             1 - settings["lr"] * decay if self.name == "adamw" else decay,
             *self.rule.coefficients(settings),
