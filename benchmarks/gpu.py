@@ -20,9 +20,15 @@ from tui_hpt.views.summary import summarize
 EXAMPLES = Path(__file__).parent.parent / "examples"
 CNN = f"{EXAMPLES}/cnn/net.py:build"
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-EVERY, BATCH = 100, 128
+EVERY, BATCH = 100 if DEVICE == "cuda" else 1, 128
 MLP_PARAMS = {"hidden": [128, 128], "optimizer": "sgd"}
 CNN_PARAMS = {"channels": 16, "dropout": 0.1, "optimizer": "adam"}
+STACKED = [
+    ("16 MLPs", 16, MLP_PARAMS, 30_000),
+    ("256 MLPs", 256, MLP_PARAMS, 10_000),
+    ("16 CNNs", 16, CNN_PARAMS, 3000),
+]
+"""With their members, values and steps."""
 
 
 def timed_run(preset):
@@ -33,13 +39,13 @@ def timed_run(preset):
     return {"seconds": summary["seconds"], "work": summary["member_steps"], "notes": summary["notes"]}
 
 
-def stacked(members, params, seconds):
+def stacked(members, params, steps):
     table = {
         "device": DEVICE,
         "data": {"source": "digits"},
         "code": {"model": CNN} if params is CNN_PARAMS else {},
         "params": params | {"batch_size": BATCH, "lr": "loguniform(1e-4, 1e-2)"},
-        "train": {"steps": 10**9, "eval_every": EVERY, "max_time": seconds},
+        "train": {"steps": steps, "eval_every": EVERY},
         "method": {"name": "random", "population": members},
     }
     return timed_run(loading.build(table, "benchmark"))
@@ -51,25 +57,29 @@ def digits():
     return [part[: len(part) // BATCH * BATCH] for part in train], valid  # Whole minibatches only, as ours are.
 
 
-def plain_loop(params, seconds):
+def plain_loop(params, steps):
     """One member after another, with a fused optimizer and the data on the device, once it has warmed up."""
     net = usercode.load(CNN, "model")(params) if params is CNN_PARAMS else plain.mlp([64, *params["hidden"], 10])
     member = plain.Member(digits(), net, BATCH, params["optimizer"], lr=1e-3)
     member.train(10)
     member.evaluate()
-    start, steps = time.perf_counter(), 0
-    while time.perf_counter() - start < seconds:
+    start = time.perf_counter()
+    for _ in range(steps // EVERY):
         net.train()
         member.train(EVERY)
         net.eval()
         member.evaluate()
-        steps += EVERY
     return {"seconds": time.perf_counter() - start, "work": steps}
 
 
-def transformers(seconds, *assignments):
-    lengths = "train.steps=1000000000", f"train.max_time={seconds}", f"train.eval_every={EVERY}"
-    settings = f"device={DEVICE}", "method.population=16", *lengths, *assignments
+def transformers(steps, *assignments):
+    settings = (
+        f"device={DEVICE}",
+        "method.population=16",
+        f"train.steps={steps}",
+        f"train.eval_every={EVERY}",
+        *assignments,
+    )
     return timed_run(loading.load(EXAMPLES / "transformer" / "preset.toml", settings))
 
 
@@ -85,14 +95,17 @@ def row(work, ours, peer_name, peer, repeats):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--repeats", type=int, default=3 if DEVICE == "cuda" else 1)
-    parser.add_argument("--seconds", type=float, default=4 if DEVICE == "cuda" else 0.2, help="of each side's turn")
-    given = parser.parse_args()
-    seconds, rows = given.seconds, []
-    for name, members, params in (("MLPs", 16, MLP_PARAMS), ("MLPs", 256, MLP_PARAMS), ("CNNs", 16, CNN_PARAMS)):
-        ours, peer = partial(stacked, members, params, seconds), partial(plain_loop, params, seconds / 4)
-        rows.append(row(f"{members} {name}", ours, "The plain loop", peer, given.repeats))
-    packed, alone = partial(transformers, 5 * seconds), partial(transformers, 2 * seconds, "compute.workers=1")
-    rows.append(row("PBT of 16 transformers in their own loop", packed, "One worker", alone, given.repeats))
+    repeats = parser.parse_args().repeats
+
+    def steps(on_card):
+        return on_card if DEVICE == "cuda" else 3
+
+    rows = []
+    for work, members, params, on_card in STACKED:
+        ours, peer = partial(stacked, members, params, steps(on_card)), partial(plain_loop, params, steps(1500))
+        rows.append(row(work, ours, "The plain loop", peer, repeats))
+    packed, alone = partial(transformers, steps(600)), partial(transformers, steps(600), "compute.workers=1")
+    rows.append(row("PBT of 16 transformers in their own loop", packed, "One worker", alone, repeats))
     print(f"\nOn {torch.cuda.get_device_name() if DEVICE == 'cuda' else 'the CPU'}, with torch {torch.__version__}:\n")
     print("| Work | Member-steps a second | Against | Times as fast |", "|---|---|---|---|", *rows, sep="\n")
 
