@@ -28,7 +28,8 @@ def test_equal_constant_windows_replace_nobody():
 
 @pytest.mark.parametrize(("maximize", "loser"), [(True, 0), (False, 1)])
 def test_a_better_constant_window_replaces_once_the_window_is_full(maximize, loser):
-    _, made = play(lambda member, step: 0.1 * member, "method.population=2", "method.window=5", maximize=maximize)
+    options = "method.population=2", "method.window=5", "method.grace=0"
+    _, made = play(lambda member, step: 0.1 * member, *options, maximize=maximize)
     assert [(event.step, event.member, event.p) for event in made] == [(step, loser, 0) for step in range(5, 24)]
     assert made[-1].member_scores == [0.1 * loser] * 5, "it keeps its own window"
 

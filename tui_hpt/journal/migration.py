@@ -7,7 +7,10 @@ from tui_hpt.config.priors import escaped
 
 
 def migrated(preset: dict[str, Any]) -> dict[str, Any]:
-    """In format 1, text inside a table or a list was never a prior. Applying this twice changes nothing more."""
+    """In format 1, text inside a table or a list was never a prior, and PBT gave its copies no grace.
+
+    Applying this twice changes nothing more.
+    """
 
     def as_text(params: dict[str, Any]) -> dict[str, Any]:
         return {
@@ -18,4 +21,6 @@ def migrated(preset: dict[str, Any]) -> dict[str, Any]:
     method = dict(preset.get("method", {}))
     for key in method.keys() & {"variants", "changes"}:
         method[key] = [one | {"params": as_text(one.get("params", {}))} for one in method[key]]
+    if method.get("name") == "pbt":
+        method.setdefault("grace", 0)
     return preset | {"params": as_text(preset.get("params", {})), "method": method}

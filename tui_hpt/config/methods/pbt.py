@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
@@ -20,6 +20,14 @@ if TYPE_CHECKING:
 USUAL_WINDOW = 10
 SHORTEST_WINDOW = 3
 """With fewer scores, Welch's test would let even a hundredfold gap pass as chance."""
+
+
+class Rule(NamedTuple):
+    """Who is replaced. The fields are the settings of the same names."""
+
+    exploit: str
+    window: int
+    grace: int
 
 
 class PbtConfig(PopulationConfig):
@@ -49,8 +57,8 @@ class PbtConfig(PopulationConfig):
     """Chance that a value is drawn from its prior in place of noise or a factor."""
     spacing: float = Field(0.0, ge=0, le=0.5)
     """The share of the remaining budget that passes between two comparisons; 0 compares at every evaluation."""
-    grace: int = Field(0, ge=0, le=10_000)
-    """How many times a copy is scored before it can lose again."""
+    grace: int | None = Field(None, ge=0, le=10_000)
+    """How many times a copy is scored before it can lose again. By default one `window` for Welch, and otherwise 0."""
     restart_after: int = Field(0, ge=0, le=10_000)
     """After this many evaluations with no better score, the worse half goes back to early values; 0 turns that off."""
     asynchronous: bool = False
@@ -81,11 +89,13 @@ class PbtConfig(PopulationConfig):
         usual = super().interval(preset, ticks, budget)
         return usual if preset.train.eval_every or usual < budget else max(1, budget // USUAL_WINDOW)
 
-    def rule(self, evaluations: int) -> tuple[str, int]:
-        """Who is replaced in a run of this many evaluations, and the window for Welch's test."""
+    def rule(self, evaluations: int) -> Rule:
+        """Fill in the defaults that depend on how many evaluations the run has."""
         window = self.window or min(USUAL_WINDOW, evaluations // 2)
         too_short = self.exploit == "welch" and not self.window and window < SHORTEST_WINDOW
-        return "truncation" if too_short else self.exploit, window
+        exploit = "truncation" if too_short else self.exploit
+        usual_grace = window if exploit == "welch" else 0
+        return Rule(exploit, window, usual_grace if self.grace is None else self.grace)
 
     def check_budget(self, preset: Preset, ticks: Ticks) -> None:
         budget = ticks(preset.train.budget or DEFAULT_STEPS)

@@ -27,9 +27,10 @@ class Pbt(RandomSearch):
 
     def __init__(self, *setting: Any) -> None:
         super().__init__(*setting)
-        self._rule, self._window = self.config.rule(math.ceil(self.budget.horizon / self.budget.interval))
-        self._timing = Timing(self.config, self.budget)
-        self._mode: Mode = (Asynchronous if self.config.asynchronous else Synchronous)(self.budget, self._window)
+        self._rule = self.config.rule(math.ceil(self.budget.horizon / self.budget.interval))
+        self._timing = Timing(self.config, self.budget, self._rule.grace)
+        mode = Asynchronous if self.config.asynchronous else Synchronous
+        self._mode: Mode = mode(self.budget, self._rule.window)
 
     def suggest(self, members: Members, free: int) -> list[Work]:
         return self._mode.suggest(members)
@@ -73,9 +74,9 @@ class Pbt(RandomSearch):
             return rules.restart()
         if not self._timing.is_comparison(contest.at):
             return []
-        if self._rule == "welch":
-            return rules.welch(contest.judged, partial(self._mode.window, members), self._window)
-        return rules.truncation() if self._rule == "truncation" else rules.tournament()
+        if self._rule.exploit == "welch":
+            return rules.welch(contest.judged, partial(self._mode.window, members), self._rule.window)
+        return rules.truncation() if self._rule.exploit == "truncation" else rules.tournament()
 
     def _may_lose(self, members: Members, contest: Contest, match: Match) -> bool:
         member = match.loser.member

@@ -14,8 +14,10 @@ from tui_hpt.methods.budget import Budget
 class Timing:
     config: PbtConfig
     budget: Budget
+    grace: int
 
     def is_restart(self, at: int) -> bool:
+        """Whether the best score has just stood still for another `restart_after` evaluations."""
         stalled, wait = self.budget.evaluations_since_best(at), self.config.restart_after
         return wait > 0 and stalled > 0 and stalled % wait == 0
 
@@ -30,7 +32,7 @@ class Timing:
         """Whether it is a copy that has not been scored often enough with its present values to lose again."""
         if not member.replaced:
             return False
-        grace = max(self.config.grace, self.config.restart_after if member.replaced.reason == "restart" else 0)
+        grace = max(self.grace, self.config.restart_after if member.replaced.reason == "restart" else 0)
         configs = members.history["config"]
         return sum(configs[row] == member.config for row in islice(members.line(member.weights.row), grace)) < grace
 
