@@ -7,7 +7,7 @@ import tempfile
 
 from benchmarks.harness import options
 
-GROUPS = ("peers", "sweep", "startup", "scale", "console", "workers", "against", "quality", "range_test")
+GROUPS = ("peers", "sweep", "startup", "scale", "console", "workers", "against", "quality", "pbt_quality", "range_test")
 
 
 def main():
