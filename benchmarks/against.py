@@ -1,7 +1,7 @@
 """This version against another checkout of the project, to see that a change has cost no speed."""
 
 from benchmarks.harness import in_turn, options, ours
-from benchmarks.peers import PRESETS, SMALL, mnist
+from benchmarks.peers import DIGITS, PRESETS, SMALL, mnist
 
 
 def checkout():
@@ -12,7 +12,7 @@ def checkout():
     model = "params.hidden=", "method.population=32", "train.steps=1000"
     rows = {
         "mnist-pbt, whole process": ("mnist-pbt", mnist(), "train.steps=2000", "train.patience=0"),
-        "digits-pbt": ("digits-pbt", "train.steps=2000"),
+        "PBT on digits": (DIGITS, "train.steps=2000"),
         "random search": (SMALL,),
         "halving": (SMALL, "method.name=halving", "method.population=128", "method.grow=true", "train.steps=1600"),
         "iris-halving": ("iris-halving",),

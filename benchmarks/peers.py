@@ -7,6 +7,7 @@ from benchmarks.harness import in_turn, options, ours, side, spread
 
 PRESETS = Path(__file__).with_name("presets")
 SMALL = str(PRESETS / "small-nets.toml")
+DIGITS = str(PRESETS / "digits.toml")
 PLAIN = "plain PyTorch, a process a core"
 
 

@@ -3,12 +3,13 @@
 import statistics
 
 from benchmarks.harness import options, side
+from benchmarks.peers import DIGITS
 
 SEEDS, STEPS, EVERY, MEMBERS = 5, 1500, 50, 16
 BUDGET = STEPS * MEMBERS
 DATA = ("mnist", "digits", "breast-cancer", "wine", "diabetes")
 METHODS = {
-    "PBT: Welch, noise": [],
+    "PBT: Welch, noise": ["method.grace=0"],
     "PBT: truncation, noise": ["method.exploit=truncation"],
     "PBT: tournament, noise": ["method.exploit=tournament"],
     "PBT: truncation, multiply": ["method.exploit=truncation", "method.explore=multiply"],
@@ -25,7 +26,7 @@ def ours(assignments):
 
     scores = []
     for seed in range(SEEDS):
-        job = Host().start(loading.load(library.find("digits-pbt").path, [*assignments, f"seed={seed}"]), "quality")
+        job = Host().start(loading.load(library.find(DIGITS).path, [*assignments, f"seed={seed}"]), "quality")
         job.ended.result()
         view = job.run.read().view
         assert view.member_steps <= BUDGET
@@ -43,7 +44,7 @@ def methods():
             sets += [f"train.steps={STEPS}", f"train.eval_every={EVERY}"]
             sets += {"mnist": [f"data.path={options.mnist}"], "diabetes": ["train.metric=r2"]}.get(data, [])
             lengths = {"seeds": SEEDS, "steps": STEPS, "every": EVERY, "budget": BUDGET}
-            peer = side("others.optuna_study:tpe", preset="digits-pbt", assignments=sets, **lengths)
+            peer = side("others.optuna_study:tpe", preset=DIGITS, assignments=sets, **lengths)
             scores = (side("quality:ours", assignments=sets + METHODS[name]) if name in METHODS else peer)()
             cells.append(f"{100 * statistics.mean(scores):.2f} ± {100 * statistics.stdev(scores):.2f}")
         print(f"  | {name} | {' | '.join(cells)} |", flush=True)

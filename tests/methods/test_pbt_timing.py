@@ -1,13 +1,15 @@
 """Spacing, grace and restarts, and what `train.require` and members that end do to PBT."""
 
 import math
+import shutil
 from pathlib import Path
 
 import pytest
 from pbt_support import play
 from support import ROOT, assert_survives_kills, events, exported, finish, resume, small, summary, table
 
-from tui_hpt.config import loading
+from tui_hpt.config import library, loading
+from tui_hpt.journal.runs import Run
 
 TRUNCATION = "method.exploit=truncation"
 MODES = pytest.mark.parametrize("mode", ["method.asynchronous=false", "method.asynchronous=true"])
@@ -39,9 +41,24 @@ def test_an_extension_is_spaced_over_the_new_budget():
     assert [event["step"] for event in events(run, "replace")] == [4, 8, 36, 52, 60, 64]
 
 
-def test_with_a_grace_of_one_window_no_score_counts_twice_against_a_member():
-    _, made = play(by_number, "method.population=2", "method.window=5", "method.grace=5")
+@MODES
+def test_by_default_no_score_counts_twice_against_a_member(mode):
+    _, made = play(by_number, mode, "method.population=2", "method.window=5")
     assert [event.step for event in made] == [5, 10, 15, 20]
+
+
+@pytest.mark.parametrize(("grace", "steps"), [("", range(1, 24)), (3, range(1, 24, 3))])
+def test_truncation_gives_grace_only_when_asked(grace, steps):
+    _, made = play(by_number, TRUNCATION, f"method.grace={grace}")
+    assert [event.step for event in made] == list(steps)
+
+
+def test_a_run_of_the_first_release_goes_on_without_grace():
+    run = Run(Path(shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / "run", "stored")).resolve())
+    last_step = summary(run)["step"]
+    later = [event for event in events(resume(run, "train.steps=80"), "replace") if event["step"] >= last_step]
+    places = {(event["member"], event["step"]) for event in later}
+    assert any((member, step + 2) in places for member, step in places), "one is replaced two rounds running"
 
 
 @MODES
@@ -96,3 +113,13 @@ def test_the_population_goes_on_without_members_that_have_ended(mode, exploit):
     method, made = play(by_number, mode, f"method.exploit={exploit}", ends=lambda one: one.until == 20 - 5 * one.member)
     assert all(event.step < 20 - 5 * max(event.member, event.donor) for event in made)
     assert (method.outcome(method.members), method.members.alive()) == ("budget", [])
+
+
+def test_digits_pbt_beats_random_search_and_its_rates_do_not_collapse():
+    def run(*assignments):
+        return summary(finish(loading.load(library.find("digits-pbt").path, ["train.steps=2000", *assignments])))
+
+    ours, control = run(), run("method.name=random")
+    assert ours["best"]["valid"]["accuracy"] > control["best"]["valid"]["accuracy"]
+    assert ours["best"]["step"] > 1000
+    assert min(stretch["params"]["lr"] for stretch in ours["result"]["schedule"]) > 1e-4

@@ -61,8 +61,8 @@ def test_default_pbt_replaces_a_hopeless_member_on_any_budget(length):
 @pytest.mark.parametrize(
     ("preset", "assignments", "cause"),
     [
-        ("digits-pbt", ["method.window=10", "train.steps=1000"], "method.window: is 10, but the run has 10"),
-        ("digits-pbt", ["train.eval_every=100", "train.epochs=5"], "train.eval_every: members are scored only"),
+        ("mnist-pbt", ["method.window=10", "train.steps=1000"], "method.window: is 10, but the run has 10"),
+        ("digits-pbt", ["train.eval_every=100", "train.epochs=1"], "train.eval_every: members are scored only"),
         ("iris-halving", ["train.epochs=50"], "method.rung: the first rung is longer"),
     ],
 )
