@@ -138,7 +138,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a preset."""
-    from tui_hpt.cli import follow
+    from tui_hpt.cli import follow, resuming
     from tui_hpt.config import library, loading, readiness
     from tui_hpt.journal import runs
 
@@ -150,16 +150,7 @@ def run(
             job = follow.host(detach=detach).start(loaded, entry.name, name, detach=detach)
     if not earlier:
         raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
-    view = earlier.read().view
-    # The first preset counts too: a requeued job repeats its command after the run was extended.
-    if differing := min(
-        loading.differences(view.preset, loaded), loading.differences(view.first_preset, loaded), key=len
-    ):
-        raise InputError(
-            f"The run called '{name}' has another preset, which differs in {', '.join(differing)}. "
-            "Choose another name, or change its budget with resume"
-        )
-    resume(str(earlier.folder), None, detach, as_json)
+    raise typer.Exit(resuming.resume_named(earlier, loaded, detach=detach, as_json=as_json))
 
 
 @app.command()
@@ -171,20 +162,10 @@ def resume(
     force: Annotated[bool, typer.Option("--force", help="Take the code and the data as they are now.")] = False,
 ) -> None:
     """Continue a run from its last checkpoint, or extend a finished one."""
-    from tui_hpt.cli import follow
-    from tui_hpt.journal import runs, weights
-    from tui_hpt.journal.steering import doubled_budget
-    from tui_hpt.views.summary import listed
+    from tui_hpt.cli import resuming
+    from tui_hpt.journal import runs
 
-    found = runs.find(run)
-    is_finished = not assignments and listed(found)["status"] == "finished"
-    if is_finished and weights.are_saved(found, view := found.read().view):
-        key, value = doubled_budget(view)
-        output.say(f"Run {found.id} has finished. To extend it, raise its budget, as in --set {key}={value}")
-        output.write(found.id) if detach and not as_json else output.write_run(found, as_json=as_json)
-        return
-    job = follow.host(detach=detach).resume(found, assignments or (), detach=detach, force=force)
-    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
+    raise typer.Exit(resuming.resume(runs.find(run), assignments or [], detach=detach, as_json=as_json, force=force))
 
 
 @app.command()

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from tui_hpt.config.loading import build, differences
+from tui_hpt.config.loading import as_typed, build, differences, flatten
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
 
 BUDGET = ("train.steps", "train.epochs", "train.patience", "train.max_time", "method.trials", "method.member_steps")
-ON_RESUME = (*BUDGET, "train.timeout", "device", "compute.", "checkpoint.")
+PLACEMENT = ("device", "compute.", "checkpoint.")
+"""Where and how a run is carried out, which a scheduler may change from one start to the next."""
+ON_RESUME = (*BUDGET, "train.timeout", *PLACEMENT)
 
 
 def amend(preset: Preset, assignments: Iterable[str], allowed: tuple[str, ...] = ON_RESUME) -> Preset:
@@ -20,3 +22,15 @@ def amend(preset: Preset, assignments: Iterable[str], allowed: tuple[str, ...] =
     if amended.train.interval != preset.train.interval:  # A budget in other units must not move the evaluations.
         return build(amended.stored(), "the run's preset", [f"train.eval_every={preset.train.interval}"])
     return amended
+
+
+def differences_in_work(first: Preset, second: Preset) -> list[str]:
+    """The keys at which two presets differ, other than those of their placement."""
+    return [key for key in differences(first, second) if not key.startswith(PLACEMENT)]
+
+
+def placement_changes(preset: Preset, wanted: Preset) -> list[str]:
+    """The assignments that give `preset` the placement of `wanted`."""
+    values = dict(flatten(wanted.stored()))
+    keys = [key for key in differences(preset, wanted) if key.startswith(PLACEMENT)]
+    return [f"{key}=" if values.get(key) is None else f"{key}={as_typed(values[key])}" for key in keys]

@@ -60,15 +60,30 @@ def read_pulse(run: Run) -> Pulse | None:
 
 
 def is_live(run: Run) -> bool:
+    return _is_held(run) or _other_host(run) is not None
+
+
+def doubtful_host(run: Run) -> str | None:
+    """The other host whose pulse is the only sign that the run is live. A writer that is killed leaves one behind."""
+    return None if _is_held(run) else _other_host(run)
+
+
+def wait_for_next_beat(run: Run) -> None:
+    """Returns once another host's pulse has beaten again or counts as gone, which takes `STALE` seconds at most."""
+    last_beat, deadline = _last_beat(run), time.monotonic() + STALE
+    while _other_host(run) and _last_beat(run) == last_beat and time.monotonic() < deadline:
+        time.sleep(0.2)
+
+
+def _is_held(run: Run) -> bool:
     try:
         with (run.folder / "lock").open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
     except OSError as error:
-        if error.errno in _NO_LOCKS and _is_beating_here(run):
-            return True
-    return _other_host(run) is not None
+        return error.errno in _NO_LOCKS and _is_beating_here(run)
+    return False
 
 
 def _is_beating_here(run: Run) -> bool:
@@ -84,11 +99,17 @@ def _is_beating_here(run: Run) -> bool:
 
 
 def _other_host(run: Run) -> str | None:
-    with contextlib.suppress(OSError):
-        if time.time() - (run.folder / "pulse.json").stat().st_mtime < STALE:
-            pulse = read_pulse(run)
-            return pulse.host if pulse and pulse.host != socket.gethostname() else None
-    return None
+    if time.time() - _last_beat(run) >= STALE:
+        return None
+    pulse = read_pulse(run)
+    return pulse.host if pulse and pulse.host != socket.gethostname() else None
+
+
+def _last_beat(run: Run) -> float:
+    try:
+        return (run.folder / "pulse.json").stat().st_mtime
+    except OSError:
+        return 0.0
 
 
 class Claim:
