@@ -27,6 +27,8 @@ class Trainer:
         self.x = 1.0
         self.pause = context["data"].get("pause", 0)
     def train(self, steps, params):
+        if self.pause > 1:
+            open("pausing", "w").close()
         time.sleep(self.pause)
         if self.x != 1 and params["rate"] == 0.987:
             raise ValueError("too fast")
@@ -44,11 +46,16 @@ WIRING = (
     "ip link set lo up && ip link add near type veth peer name far && ip addr add 10.9.9.1/24 dev near"
     " && ip link set near up && ip link set far up && ip route add default dev near && echo ready && exec sleep 900"
 )
+NODE = [str(Path(sys.executable).with_name("ray")), "start", "--num-cpus=1", "--disable-usage-stats"]
+NODE.append("--object-store-memory=100000000")
+HEAD = [*NODE, "--head", "--include-dashboard=false"]
 
 
 @pytest.fixture
-def inside():
+def inside(monkeypatch):
     """The words that put a command into the closed network."""
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
     if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
         pytest.skip("needs unshare, nsenter and ip")
     command = ["unshare", "--map-root-user", "--net", "sh", "-c", WIRING]
@@ -91,11 +98,7 @@ def numbers(run):
     return [float(value) for row in history(run) for name, value in row.items() if "loss" in name or name == "step"]
 
 
-def test_two_nodes_agree_with_a_local_run(inside, trainer, monkeypatch):
-    monkeypatch.setenv("RAY_AUTH_MODE", "token")
-    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    ray = [str(Path(sys.executable).with_name("ray")), "start", "--num-cpus=1", "--disable-usage-stats"]
-    ray.append("--object-store-memory=100000000")
+def test_two_nodes_agree_with_a_local_run(inside, trainer):
     on_cluster = "compute.workers=2", "compute.address=10.9.9.1:6379"
 
     def there(*words, status=0):
@@ -105,11 +108,10 @@ def test_two_nodes_agree_with_a_local_run(inside, trainer, monkeypatch):
 
     assert "cannot join" in there("run", trainer, *sets(*on_cluster), status=1)
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
-        head = [*ray, "--head", "--include-dashboard=false", f"--temp-dir={folder}"]
-        subprocess.run([*inside, *head], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*inside, *HEAD, f"--temp-dir={folder}"], check=True, stdout=subprocess.DEVNULL)
         # The second node sees neither the user's code nor the runs.
         blind = ["unshare", "--mount", "sh", "-c", f'cd / && mount -t tmpfs none {Path.cwd().parent} && exec "$@"', "-"]
-        subprocess.run([*inside, *blind, *ray, "--address=10.9.9.1:6379"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*inside, *blind, *NODE, "--address=10.9.9.1:6379"], check=True, stdout=subprocess.DEVNULL)
 
         assert "room for 2" in there("run", trainer, *sets(*on_cluster, "compute.workers=3"), status=2)
         run = there("run", trainer, *sets("train.steps=40"))
@@ -140,6 +142,18 @@ def test_two_nodes_agree_with_a_local_run(inside, trainer, monkeypatch):
             assert events(spread, "add") == events(local, "add")
             assert numbers(spread) == pytest.approx(numbers(local), rel=1e-3)
             assert summary(spread)["best"]["test"] == pytest.approx(summary(local)["best"]["test"], rel=1e-3)
+
+
+def test_sigterm_leaves_time_to_save(inside, trainer):
+    """Ray's own handler would abort the runner three seconds after the signal."""
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        subprocess.run([*inside, *HEAD, f"--temp-dir={folder}"], check=True, stdout=subprocess.DEVNULL)
+        command = [*inside, PROGRAM, "run", trainer, *sets("compute.address=10.9.9.1:6379", "data.pause=6")]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as runner:
+            until(Path("pausing").exists)
+            runner.terminate()
+            assert runner.wait(120) == 3
+    assert summary(runs.find("latest"))["status"] == "stopped"
 
 
 @pytest.mark.parametrize(

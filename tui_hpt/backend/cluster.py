@@ -24,7 +24,12 @@ from tui_hpt.text import counted
 
 Files = dict[str, bytes]
 """By their names in the run's folder."""
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_DEDUP_LOGS": "0",
+    # That handler aborts the process three seconds after SIGTERM, while the run is still saving.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
+}
 
 
 class Cluster:
@@ -32,7 +37,7 @@ class Cluster:
 
     def __init__(self, run: Run, preset: Preset, folder: str) -> None:
         self._run, self._preset, self._folder = run, preset, folder
-        os.environ.update(_QUIET)
+        os.environ.update(_SETTINGS)
         try:
             import ray
         except ImportError:
