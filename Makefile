@@ -4,7 +4,7 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt $$($(PYTHON) -m t
 GPU_VENV := $(if $(WHEELS),.venv-offline,.venv)
 GPU_CHECK_NEEDS := hypothesis pytest pytest-asyncio pytest-xdist
 
-.PHONY: run test lint check docs bench gpu-check wheels
+.PHONY: run test lint check slurm-check docs bench gpu-check wheels
 
 run: .venv/.run
 	$(BIN)/hpt-tui
@@ -19,6 +19,9 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 check: lint test
+
+slurm-check: .venv/.dev
+	$(BIN)/pytest -q -m slurm tests/test_slurm.py
 
 docs: .venv/.dev
 	$(BIN)/python docs/make_reference.py
