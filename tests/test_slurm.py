@@ -119,8 +119,9 @@ def test_a_job_outlives_its_time_limit_and_a_preemption(slurm, script):
 @pytest.mark.slurm
 def test_a_job_that_fails_or_is_ended_on_purpose_stays_ended(slurm):
     def assert_ends(job, state, exit_code):
-        ended = slurm.wait_for(job, state)
-        assert (ended["Restarts"], ended["ExitCode"]) == ("0", exit_code)
+        slurm.wait_for(job, "RUNNING", state)
+        ended = slurm.wait_for(job, "PENDING", state)
+        assert (ended["JobState"], ended["Restarts"], ended["ExitCode"]) == (state, "0", exit_code)
 
     job = submit(slurm, "one-node", "wide")
     run = wait_for_training(slurm, job, "wide")
