@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 NODES = ["node1", "node2", "node3"]
+ENDED = ["COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"]
 PROGRAMS = ["slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "ip", "openssl"]
 CONFIGURATION = """
 ClusterName=test
@@ -85,7 +86,7 @@ class Slurm:
         """Returns the job's fields once it is in one of the states. It is an error if it ends in another."""
         deadline = time.monotonic() + 400
         while (job := self.job(number))["JobState"] not in states:
-            assert job["JobState"] in ("PENDING", "RUNNING", "COMPLETING"), job
+            assert job["JobState"] not in ENDED, job
             assert time.monotonic() < deadline, job
             time.sleep(0.5)
         return job

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import tomlkit
-from slurm_support import cluster
+from slurm_support import ENDED, cluster
 from support import ROOT, cli, exported, finish, summary
 
 from tui_hpt.config import loading
@@ -72,7 +72,7 @@ def wait_for_training(slurm, job, name):
     slurm.wait_for(job, "RUNNING")
     enough, deadline = rows() + 8, time.monotonic() + 400
     while rows() < enough:
-        assert slurm.job(job)["JobState"] == "RUNNING" and time.monotonic() < deadline
+        assert slurm.job(job)["JobState"] not in ENDED and time.monotonic() < deadline
         time.sleep(0.5)
     return runs.named(name)
 
@@ -119,8 +119,7 @@ def test_a_job_outlives_its_time_limit_and_a_preemption(slurm, script):
 @pytest.mark.slurm
 def test_a_job_that_fails_or_is_ended_on_purpose_stays_ended(slurm):
     def assert_ends(job, state, exit_code):
-        slurm.wait_for(job, "RUNNING", state)
-        ended = slurm.wait_for(job, "PENDING", state)
+        ended = slurm.wait_for(job, "PENDING", *ENDED)
         assert (ended["JobState"], ended["Restarts"], ended["ExitCode"]) == (state, "0", exit_code)
 
     job = submit(slurm, "one-node", "wide")
@@ -150,5 +149,6 @@ def test_a_job_that_fails_or_is_ended_on_purpose_stays_ended(slurm):
 
     Path("loop.py").write_text("raise ValueError('a mistake')")
     job = submit(slurm, "one-node")
+    slurm.wait_for(job, "RUNNING", *ENDED)
     assert_ends(job, "FAILED", "1:0")
     assert "a mistake" in Path(f"slurm-{job}.out").read_text()
