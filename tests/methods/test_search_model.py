@@ -33,18 +33,19 @@ MIXED = {
 
 def test_predictions_are_scikit_learns():
     theirs = GaussianProcessRegressor(SIGNAL, alpha=KERNEL.noise + JITTER, optimizer=None).fit(INPUTS, TARGETS)
-    ours = GaussianProcess(KERNEL, INPUTS, TARGETS).at(QUERIES)
-    np.testing.assert_allclose([ours.mean, ours.deviation], theirs.predict(QUERIES, return_std=True), atol=1e-6)
+    ours = GaussianProcess(KERNEL, INPUTS, TARGETS)
+    found = ours.mean(QUERIES), ours.spread(QUERIES).deviation
+    np.testing.assert_allclose(found, theirs.predict(QUERIES, return_std=True), atol=1e-6)
 
 
-def test_believing_a_mean_is_like_observing_it():
-    ours = GaussianProcess(KERNEL, INPUTS, TARGETS).at(QUERIES)
-    ours.believe(0)
-    ours.believe(1)
+def test_queries_under_way_narrow_the_deviations_as_observations_do():
+    ours = GaussianProcess(KERNEL, INPUTS, TARGETS).spread(QUERIES)
+    ours.observe(0)
+    ours.observe(1)
     noise = np.append(np.full(60, KERNEL.noise), [0, 0]) + JITTER
     theirs = GaussianProcessRegressor(SIGNAL, alpha=noise, optimizer=None)
-    theirs.fit(np.vstack([INPUTS, QUERIES[:2]]), np.append(TARGETS, ours.mean[:2]))
-    np.testing.assert_allclose([ours.mean, ours.deviation], theirs.predict(QUERIES, return_std=True), atol=1e-6)
+    theirs.fit(np.vstack([INPUTS, QUERIES[:2]]), np.append(TARGETS, [0, 0]))
+    np.testing.assert_allclose(ours.deviation, theirs.predict(QUERIES, return_std=True)[1], atol=1e-6)
 
 
 def test_the_gradient_is_scikit_learns():

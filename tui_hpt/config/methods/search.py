@@ -29,6 +29,8 @@ class SearchConfig(MethodConfig):
     """The steps of all members together."""
     sampler: Literal["auto", "random", "tpe"] = "auto"
     """Where new members' values come from. `auto` learns from the scores so far."""
+    pause: bool = True
+    """Members may wait at a rung, with their state. If not, each goes on at once or is stopped for good."""
     start: list[Params] = Field([], max_length=MAX_MEMBERS)
     """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
 

@@ -17,7 +17,7 @@ _TREND_SPAN = 3
 """The trend is measured since the member was this many times younger."""
 _TREND_REACH = 4
 """It is carried on until the member is at most this many times older."""
-_TREND_MARGIN = 1.3
+_TREND_MARGIN = 1.5
 """It counts this many times, since stopping a winner costs more than training a loser."""
 
 

@@ -12,6 +12,8 @@ import numpy as np
 from tui_hpt.methods.search.encoding import Array
 
 _FIT_STEPS = 16
+_PRIOR_VARIANCE = 1 / 3
+"""Of the logarithm of each of the kernel's settings."""
 _USUAL_NOISE = 0.05
 _LEAST_NOISE = 1e-4
 
@@ -27,7 +29,7 @@ class Kernel(NamedTuple):
         return cls(values[:-2], values[-2], values[-1])
 
     def between(self, first: Array, second: Array) -> Array:
-        distance = _distances(self.scaled(first), self.scaled(second))
+        distance = distances(self.scaled(first), self.scaled(second))
         return self.variance * (1 + distance + distance**2 / 3) * np.exp(-distance)
 
     def scaled(self, inputs: Array) -> Array:
@@ -43,7 +45,8 @@ def fit_kernel(inputs: Array, targets: Array) -> Kernel:
     prior = np.log([*[math.sqrt(width / 8)] * width, 1.0, _USUAL_NOISE])
     logs, steps, previous = prior.copy(), np.full(width + 2, 0.3), np.zeros(width + 2)
     for _ in range(_FIT_STEPS):
-        direction = np.sign(likelihood_gradient(Kernel.from_logs(logs), inputs, targets) - (logs - prior))
+        gradient = likelihood_gradient(Kernel.from_logs(logs), inputs, targets)
+        direction = np.sign(gradient - (logs - prior) / _PRIOR_VARIANCE)
         steps = np.minimum(1.0, steps * np.where(direction == -previous, 0.5, 1.2))
         logs, previous = logs + steps * direction, direction
     return Kernel.from_logs(logs)
@@ -52,7 +55,7 @@ def fit_kernel(inputs: Array, targets: Array) -> Kernel:
 def likelihood_gradient(kernel: Kernel, inputs: Array, targets: Array) -> Array:
     """Of the log marginal likelihood, by the logarithms of the length scales, the variance and the noise."""
     scaled = kernel.scaled(inputs)
-    distance = _distances(scaled, scaled)
+    distance = distances(scaled, scaled)
     decay = kernel.variance * np.exp(-distance)
     covariance = (1 + distance + distance**2 / 3) * decay
     precision = np.linalg.inv(covariance + (kernel.noise + _LEAST_NOISE) * np.eye(len(inputs)))
@@ -69,27 +72,30 @@ class GaussianProcess:
         self._kernel, self._inputs = kernel, inputs
         covariance = kernel.between(inputs, inputs) + (kernel.noise + _LEAST_NOISE) * np.eye(len(inputs))
         self._whitening = np.linalg.inv(np.linalg.cholesky(covariance))
-        self._white_targets = self._whitening @ targets
+        self._weights = self._whitening.T @ (self._whitening @ targets)
 
-    def at(self, queries: Array) -> "Posterior":
+    def mean(self, queries: Array) -> Array:
+        return self._weights @ self._kernel.between(self._inputs, queries)
+
+    def spread(self, queries: Array) -> "Spread":
         explained = self._whitening @ self._kernel.between(self._inputs, queries)
-        return Posterior(self._kernel, queries, self._white_targets @ explained, explained)
+        return Spread(self._kernel, queries, explained)
 
 
-class Posterior:
-    """The mean and the deviation of the function, without noise, at some queries."""
+class Spread:
+    """How uncertain the function is at some queries, without the noise."""
 
-    def __init__(self, kernel: Kernel, queries: Array, mean: Array, explained: Array) -> None:
+    def __init__(self, kernel: Kernel, queries: Array, explained: Array) -> None:
         """`explained.T @ explained` is what the data takes from the queries' covariance."""
-        self._kernel, self._queries, self.mean, self._explained = kernel, queries, mean, explained
+        self._kernel, self._queries, self._explained = kernel, queries, explained
         self._variance = kernel.variance - np.einsum("ij,ij->j", explained, explained)
 
     @property
     def deviation(self) -> Array:
         return np.sqrt(np.maximum(self._variance, 1e-12))
 
-    def believe(self, query: int) -> None:
-        """Take one query's mean for its true value, which leaves the means and narrows the deviations near it."""
+    def observe(self, query: int) -> None:
+        """Narrow the deviations as an exact value at one query would, whatever that value is."""
         covariance = self._kernel.between(self._queries[[query]], self._queries)[0]
         covariance -= self._explained[:, query] @ self._explained
         row = covariance / math.sqrt(max(covariance[query], 0) + _LEAST_NOISE)
@@ -97,7 +103,7 @@ class Posterior:
         self._variance -= row**2
 
 
-def _distances(first: Array, second: Array) -> Array:
+def distances(first: Array, second: Array) -> Array:
     squares = first @ (-2 * second.T)
     squares += (first**2).sum(axis=1, keepdims=True)
     squares += (second**2).sum(axis=1)

@@ -75,7 +75,8 @@ class Search(Method):
     def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
         for result in results:
             self._note(members, result)
-        return drop_broken(members, results) + self._retire(members) + self._cut(members)
+        verdicts = self._cut(members) if self.config.pause else self._stop_or_go_on(members)
+        return drop_broken(members, results) + self._retire(members) + verdicts
 
     def recruit(self, members: Members, free: int) -> list[Decision]:
         block, allowance = self._block_size(members), self._allowance(members)
@@ -128,17 +129,32 @@ class Search(Method):
             losers |= {member.id: member for member in paused if member.id not in kept}
         return [drop(member, "cut") for member in losers.values()]
 
+    def _stop_or_go_on(self, members: Members) -> list[Decision]:
+        """Where nobody may wait, a member at a rung is judged by those that have come before it."""
+        verdicts: list[Decision] = []
+        for member in self._unfinished(members):
+            if member.id in self._hopeless:
+                verdicts.append(drop(member, "cut"))
+            elif self._is_paused(member) and self._has_seat(member, can_wait=False):
+                verdicts.append(Promote([member.id], self._ladder.next_stop(member.at)))
+            elif self._is_paused(member):
+                verdicts.append(drop(member, "cut"))
+        return verdicts
+
     def _due_for_promotion(self, members: Members, block: int, *, is_last_call: bool) -> list[Member]:
         """From the highest rung that has enough for a block. Once no more members come, from the lowest."""
         if len(members) < STARTUP and not is_last_call:
             return []
         quorum = 1 if is_last_call else math.ceil(block / 4)
-        for at, paused in sorted(self._paused(members).items(), reverse=not is_last_call):
-            rung, seats = self._ladder.rungs[at], self._ladder.seats(at, is_last_call=is_last_call)
-            due = [member for member in paused if rung.rank(member.id) < seats]
+        for _, paused in sorted(self._paused(members).items(), reverse=not is_last_call):
+            due = [member for member in paused if self._has_seat(member, can_wait=not is_last_call)]
             if len(due) >= quorum:
                 return due[:block]
         return []
+
+    def _has_seat(self, member: Member, *, can_wait: bool) -> bool:
+        """It ranks high enough in its rung to go on."""
+        return self._ladder.rungs[member.at].rank(member.id) < self._ladder.seats(member.at, can_wait=can_wait)
 
     def _finalists(
         self, members: Members, block: int, allowance: Allowance, promotions: list[Stretch], newcomers: int

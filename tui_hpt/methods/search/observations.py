@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tui_hpt.methods.search.acquisition import directions, normal_quantile, reach
-from tui_hpt.methods.search.encoding import Array
+from tui_hpt.methods.search.encoding import Array, Cube
 
 _MOST_POINTS = 128
 """A model's cost grows with the cube of this."""
 _RAW_SHARE = 0.3
-_RAW_FROM = 0.2
+_RAW_FROM = 0.6
 """Ranks hide how far the best stand out. So targets are in part the raw scores, cut off below this quantile."""
 
 
@@ -22,6 +22,8 @@ class Sample(NamedTuple):
     """Some of the observations, best first. A score that is unknown is NaN."""
 
     points: Array
+    features: Array
+    """The points as a model takes them."""
     ages: Array
     """The logarithm of the training behind each score, as a share of the longest: 0 at that, and negative before."""
     merits: Array
@@ -31,14 +33,15 @@ class Sample(NamedTuple):
     least_slack: float
     """What meets them."""
     is_feasible: NDArray[np.bool_]
+    has_failed: NDArray[np.bool_]
 
 
 class Observations:
     """A row for each result, and a point for each member and inherited trial."""
 
-    def __init__(self, width: int, objectives: int, *, has_requirements: bool) -> None:
-        self._objectives, self._has_requirements = objectives, has_requirements
-        self._points = np.empty((64, width))
+    def __init__(self, cube: Cube, objectives: int, *, has_requirements: bool) -> None:
+        self._cube, self._objectives, self._has_requirements = cube, objectives, has_requirements
+        self._points = np.empty((64, len(cube.axes)))
         self._latest_rows: dict[int, int] = {}
         self._owners, self._next_rows = array("q"), array("q")
         self._places, self._scores = array("d"), array("d")
@@ -92,13 +95,16 @@ class Observations:
         if len(order) > _MOST_POINTS:
             half = _MOST_POINTS // 2
             order = np.append(order[:half], order[half + np.sort(rng.choice(len(order) - half, half, replace=False))])
+        points = self._points[np.frombuffer(self._owners, np.int64)[chosen[order]]]
         return Sample(
-            self._points[np.frombuffer(self._owners, np.int64)[chosen[order]]],
+            points,
+            self._cube.features(points),
             np.log(np.minimum(places[chosen[order]], longest) / longest),
             merits[order],
             None if slack is None else slack[order],
             least_slack,
             is_feasible[order],
+            scores[order, 0] == -math.inf,
         )
 
 

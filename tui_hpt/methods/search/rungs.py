@@ -9,13 +9,13 @@ import numpy as np
 from tui_hpt.methods.budget import Budget
 from tui_hpt.methods.search.curves import Standing
 
-_ETAS = (5, 2.5, 1.5)
+_ETAS = (5, 3, 1.2)
 """One member in so many goes on from the first rung, the second, and each later one.
 
 First scores are cheap, so many are drawn. Later the trend of a curve says more than its rank.
 """
 _DEEP = 2
-"""Nobody leaves the rung of this number while long trainings have had more than half of the compute.
+"""Nobody leaves the rung of this number while long trainings have had more than a third of the compute.
 
 A sampler that is learning fast makes every new member a leader, and the next would soon make its training useless.
 """
@@ -102,15 +102,15 @@ class Ladder:
         place = max(self.first, self._places[bisect.bisect_right(self._places, at)])
         return place if self.has_rung(place) else self._budget.limit
 
-    def seats(self, at: int, *, is_last_call: bool) -> int:
-        """How many of a rung's members go on. Rounding down makes the first wait for rivals, while more can come."""
+    def seats(self, at: int, *, can_wait: bool) -> int:
+        """How many of a rung's members go on. Rounding down makes the first wait for rivals, if they `can_wait`."""
         level = self._places.index(at) - self._places.index(self.first)
         share = len(self.rungs[at]) / _ETAS[min(level, len(_ETAS) - 1)]
-        if is_last_call:
+        if not can_wait:
             return math.ceil(share)
         return 0 if level == _DEEP and self._is_top_heavy(at) else math.floor(share)
 
     def _is_top_heavy(self, at: int) -> bool:
-        """More than half of all training lies beyond this place."""
+        """More than a third of all training lies beyond this place."""
         beyond = sum(ticks for place, ticks in self._ticks_from.items() if place >= at)
-        return 2 * beyond > self._ticks_from.total()
+        return 3 * beyond > self._ticks_from.total()

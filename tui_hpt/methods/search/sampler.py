@@ -86,7 +86,7 @@ class LearningSampler(Sampler):
         super().__init__(preset, start, inherited, ranking)
         self.cube = Cube(self.space)
         self._objectives, constrained = 1 + len(preset.further_objectives), bool(preset.train.require)
-        self.observations = Observations(len(self.cube.axes), self._objectives, has_requirements=constrained)
+        self.observations = Observations(self.cube, self._objectives, has_requirements=constrained)
         # An interval of PBT, which has a score `before` it, says nothing about a training from the start.
         for number, trial in enumerate(trial for trial in inherited if not trial.before):
             merit = trial.objective if ranking.maximize else -trial.objective
