@@ -7,7 +7,19 @@ import tempfile
 
 from benchmarks.harness import options
 
-GROUPS = ("peers", "sweep", "startup", "scale", "console", "workers", "against", "quality", "pbt_quality", "range_test")
+GROUPS = (
+    "peers",
+    "sweep",
+    "startup",
+    "scale",
+    "console",
+    "workers",
+    "against",
+    "quality",
+    "pbt_quality",
+    "range_test",
+    "search",
+)
 
 
 def main():
@@ -22,10 +34,13 @@ def main():
     parser.add_argument("--device", default="cpu", help="cuda runs the sweep on a GPU")
     parser.add_argument("--mnist", help="the folder with the IDX files; without it they are downloaded")
     parser.add_argument("--checkout", help="another version's folder, for `against`")
+    parser.add_argument("--curves", help="the folder with lcbench, taskset and xgboost, for `search`")
+    parser.add_argument("--cache", help="a folder that keeps the results of the search's rivals")
+    parser.add_argument("--syne-python", help="an interpreter with Syne Tune, for `search.against_cqr`")
     parser.parse_args(namespace=options)
     if not (chosen := [name for name in found if name.startswith(tuple(options.names) or "")]):
         parser.error("no benchmark has such a name")
-    if not options.mnist:
+    if not options.mnist and not all(name.startswith("search.") for name in chosen):
         from tui_hpt.files import home
 
         options.mnist = home() / "data" / "mnist"
@@ -33,7 +48,8 @@ def main():
             from tui_hpt.data import idx
 
             idx.read("mnist", None, print)
-    options.mnist = os.path.abspath(options.mnist)  # noqa: PTH100
+    options.mnist = options.mnist and os.path.abspath(options.mnist)  # noqa: PTH100
+    options.curves = options.curves and os.path.abspath(options.curves)  # noqa: PTH100
     for name in chosen:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["HPT_TUI_HOME"] = folder
