@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from tui_hpt.config import form, hyperparameters, methods
-from tui_hpt.config.data import Code, Data
+from tui_hpt.config.code import Code
+from tui_hpt.config.data import Data
 from tui_hpt.config.loading import inline
 from tui_hpt.config.methods.changes import Change
 from tui_hpt.config.methods.compare import Variant

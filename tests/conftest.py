@@ -36,7 +36,7 @@ def outside_data():
 @pytest.fixture(autouse=True)
 def warm_launcher(monkeypatch):
     """Runs in the tests' own process share one launcher, which saves importing torch for each."""
-    monkeypatch.setattr(links.launcher, "close", lambda: None)
+    monkeypatch.setattr(links.launcher_for(scripts=False), "close", lambda: None)
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,8 @@ def test_its_commands_work_and_its_links_lead_somewhere(page):
             done = subprocess.run(["sh", "-e"], input=block, env=os.environ | path, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
         elif language == "toml":
-            loading.from_text(f'[data]\nsource = "iris"\n{block}', Path("shown.toml"))
+            data = "" if "command =" in block else '[data]\nsource = "iris"\n'
+            loading.from_text(data + block, Path("shown.toml"))
         else:  # These need a network, a cluster or an hour, so their presets and settings are only checked.
             for line in re.findall(r"hpt-tui run .*", block):
                 words = shlex.split(

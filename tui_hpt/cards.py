@@ -63,6 +63,12 @@ def are_hidden() -> bool:
     return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
 
 
+def visible_name(card: int) -> str:
+    """The name in CUDA_VISIBLE_DEVICES for cuda:N."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[card].strip() if visible else str(card)
+
+
 def may_be_present() -> bool:
     """Much quicker than asking NVML."""
     return not are_hidden() and shutil.which("nvidia-smi") is not None

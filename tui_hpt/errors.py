@@ -3,6 +3,7 @@
 import difflib
 import errno
 import re
+import signal
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -19,6 +20,18 @@ class InputError(Problem):
     exit_status = 2
 
 
+class MetricNeeded(InputError):
+    """No metric was named, and the first member has shown which there are."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(f"Which score is to be tuned? Name one with --metric or train.metric: {', '.join(names)}")
+        self.names = names
+
+    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
+        return type(self), (self.names,)
+
+
+NO_METRIC = "your code gives no"
 Cause = Literal["code", "timeout", "crash", "memory", "device", "signal", "disk", "graph"]
 """The first two are the member's own doing, and the next three may be. Two come from outside, and the last is ours."""
 NO_GRAPH = "The step could not be captured as a CUDA graph"
@@ -51,10 +64,23 @@ def cause_of(error: BaseException) -> Cause:
             return "disk"
         if isinstance(one, MemoryError):
             return "memory"
-        for cause, sign in _SIGNS.items():
-            if re.search(sign, str(one)):
-                return cause
+        if (cause := cause_in(str(one))) != "code":
+            return cause
     return "code"
+
+
+def cause_in(text: str) -> Cause:
+    return next((cause for cause, sign in _SIGNS.items() if re.search(sign, text)), "code")
+
+
+def death(status: int) -> Failure:
+    """Of a process that should have gone on. A negative status is a signal."""
+    if status >= 0:
+        return Failure(f"The process exited with status {status}", "crash")
+    name = signal.Signals(-status).name if -status in [*signal.Signals] else f"signal {-status}"
+    hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
+    is_from_outside = -status in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
+    return Failure(f"The process was ended by {name}{hint}", "signal" if is_from_outside else "crash")
 
 
 def suggest(word: str, names: Iterable[str]) -> str:

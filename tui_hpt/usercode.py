@@ -8,11 +8,12 @@ import re
 import sys
 import traceback
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
 from tui_hpt import codecopy
+from tui_hpt.config.nesting import Place
 from tui_hpt.config.secrets import hidden
 from tui_hpt.errors import Failure, InputError, Problem, cause_of, suggest
 
@@ -178,3 +179,22 @@ class Watched(dict[str, Any]):
 
     def __reduce__(self) -> Any:
         return dict, (dict(self),)
+
+
+def among(names: Iterable[str], words: Collection[str], places: Mapping[str, Place]) -> set[str]:
+    """The names that are among the words. A dotted name goes by its table, which is what code reads."""
+    return {name for name in names if places.get(name, (name,))[0] in words}
+
+
+def known(names: Collection[str], read: Collection[str], places: Mapping[str, Place]) -> set[str]:
+    """The names that were read, or that the code spells out, since members that were not drawn may read those."""
+    unread = {*names} - among(names, read, places)
+    return ({*names} - unread) | (among(unread, quoted_words(), places) if unread else set())
+
+
+def number(value: Any, rule: str) -> float:
+    """A score that the user's code has given, perhaps as a tensor. `rule` says what it should have been."""
+    try:
+        return float(value.detach() if hasattr(value, "detach") else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise TypeError(f"{rule}, not {type(value).__name__}") from None

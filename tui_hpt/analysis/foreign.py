@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tui_hpt.analysis.trials import Study
+from tui_hpt.config.goals import HIGHER_IS_BETTER, LOWER_IS_BETTER, is_named_like
 from tui_hpt.config.priors import Prior, choices
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal.events import Trial
@@ -22,8 +23,6 @@ _BOOKKEEPING = re.compile(
     r"|runtime|duration|sweep|hostname|node_ip|pid|date|done|logdir|description|commit|github|gpu.*"
     r"|experiment.*|checkpoint.*|training_iteration|iterations_since_restore|(.*/)?(epoch|step|global_step)"
 )
-_LOWER = r"loss|err|error|rmse|mse|mae|mape|nll|perplexity|ppl|wer|cer"
-_HIGHER = r"acc|accuracy|auc|auroc|f1|r2|precision|recall|bleu|reward|iou|map"
 _NEUTRAL = r"objective|values?(_.*)?|score|metric|result"
 _FINISHED = {"complete", "completed", "finished", "terminated", "ok", "success", "succeeded", "done"}
 _FEW = 8
@@ -72,18 +71,9 @@ def _stem(label: str) -> str:
     return label.partition("[")[0]
 
 
-def _ends_with(words: str, name: str) -> bool:
-    """Whether a name is such a metric, as `val/acc_top1` is, and `loss_weight` is not."""
-    return (
-        re.fullmatch(
-            rf"(.*[^a-z])?({words})([^a-z]?(top|@)?\d+|[^a-z](mean|avg|best|min|max|std|val|test|score))*", name.lower()
-        )
-        is not None
-    )
-
-
 def _is_metric(table: Table, name: str) -> bool:
-    return _ends_with(f"{_LOWER}|{_HIGHER}|{_NEUTRAL}", name) and table.column(name).kind == "number"
+    words = f"{LOWER_IS_BETTER}|{HIGHER_IS_BETTER}|{_NEUTRAL}"
+    return is_named_like(words, name) and table.column(name).kind == "number"
 
 
 def _hyperparameters(table: Table, metric: str | None, priors: Mapping[str, Prior]) -> dict[str, str]:
@@ -111,7 +101,7 @@ def _sole_metric(table: Table, hyperparameters: Mapping[str, str]) -> str:
 
 
 def _direction(metric: str) -> bool:
-    lower, higher = _ends_with(_LOWER, metric), _ends_with(_HIGHER, metric)
+    lower, higher = is_named_like(LOWER_IS_BETTER, metric), is_named_like(HIGHER_IS_BETTER, metric)
     if lower == higher or re.search(r"neg|minus|^-|1 ?-", metric.lower()):
         raise InputError(f"Is a higher or a lower '{metric}' better? Say so with --maximize or --minimize")
     return higher

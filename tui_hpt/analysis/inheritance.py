@@ -26,7 +26,7 @@ from tui_hpt.journal.view import RunView
 _HARMLESS = {
     *("description", "seed", "device", "data.workers", "train.max_time", "train.eval_train", "checkpoint.every"),
     *(f"compute.{key}" for key in ("threads", "resident", "graphs", "workers", "gpus_per_worker", "devices")),
-    *("compute.address", "compute.deterministic"),
+    *("compute.address", "compute.deterministic", "code.warm"),
     *(f"method.{key}" for key in ("population", "start", "seeds", "variants", "eta", "rung", "grow")),
     *(f"method.{key}" for key in ("exploit", "confidence", "window", "fraction", "explore", "noise_share")),
     *("method.trials", "method.member_steps", "method.sampler"),
@@ -73,15 +73,15 @@ def note(view: RunView) -> str | None:
 
 def spans_budget(preset: Preset, params: Params) -> bool:
     """A schedule that spans the budget, ours or a trainer's own, takes another course under another budget."""
-    return preset.kind == "trainer" or str(params.get("schedule")).endswith("cosine")
+    return preset.has_own_loop or str(params.get("schedule")).endswith("cosine")
 
 
 def eval_every(preset: Preset, view: RunView) -> int | str:
     """How often a run of this preset, on the view's data, is scored. PBT's default depends on its budget."""
     clock = Clock(preset, view.started.rows if view.started else None)
     ticks = preset.method.interval(preset, clock.ticks, clock.ticks(preset.train.budget or DEFAULT_STEPS))
-    if ticks == clock.ticks(preset.train.interval):
-        return preset.train.interval
+    if ticks == clock.ticks(preset.interval):
+        return preset.interval
     return f"{ticks} epochs" if preset.counts_epochs else ticks
 
 

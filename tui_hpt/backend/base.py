@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from tui_hpt.engine.messages import Reads
-from tui_hpt.journal.events import Stacks
+from tui_hpt.journal.events import Launched, Stacks
 from tui_hpt.work import Score, StateId, Work
 
 
@@ -37,7 +37,14 @@ class Lost:
     error: str
 
 
-Outcome = Scored | Read | Lost | Stacks | str
+@dataclass
+class Finished:
+    """A script has ended well, with no score after its last."""
+
+    member: int
+
+
+Outcome = Scored | Read | Lost | Finished | Launched | Stacks | str
 """Text is a note for the user."""
 
 

@@ -31,7 +31,7 @@ class CardSharing:
         self._crew, self._view, self._watch = crew, view, watch
         preset = view.preset
         is_timed = preset.method.probes or any(map(_TIMINGS.search, preset.train.named_scores))
-        is_ours = preset.compute.workers is None and not preset.compute.spread and preset.kind != "mlp"
+        is_ours = preset.compute.workers is None and not preset.compute.spread and preset.kind in ("model", "trainer")
         self._is_open = is_ours and not is_timed
         """More workers may yet join."""
         self._is_ours = is_ours

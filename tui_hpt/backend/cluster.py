@@ -74,7 +74,9 @@ class Cluster:
 
     def link(self) -> links.Link:
         environment = {name: os.environ[name] for name in variables(self._preset.stored()) if name in os.environ}
-        return _RemoteLink(self._relay.remote(self._run.folder, self._folder, environment), self._run)
+        return _RemoteLink(
+            self._relay.remote(self._run.folder, self._folder, environment, self._preset.is_script), self._run
+        )
 
     def close(self) -> None:
         import ray
@@ -85,10 +87,11 @@ class Cluster:
 class Relay:
     """A Ray actor. Where its node does not see the run's folder, files travel with the messages that name them."""
 
-    def __init__(self, run_folder: Path, folder: str, environment: dict[str, str]) -> None:
+    def __init__(self, run_folder: Path, folder: str, environment: dict[str, str], runs_scripts: bool) -> None:
         self._scratch = None if run_folder.is_dir() else tempfile.TemporaryDirectory(prefix="hpt-tui-")
         self._run_folder = Path(self._scratch.name) if self._scratch else run_folder
-        self._child = links.ChildProcess(self._run_folder / "log.txt", folder, os.environ | environment)
+        self._launcher = links.launcher_for(scripts=runs_scripts)
+        self._child = links.ChildProcess(self._launcher, self._run_folder / "log.txt", folder, os.environ | environment)
         self._received: list[str] = []
 
     def sees_the_run(self) -> bool:
@@ -113,7 +116,7 @@ class Relay:
         self._child.ask_where()
 
     def end(self) -> None:
-        links.launcher.close()
+        self._launcher.close()
         if self._scratch:
             self._scratch.cleanup()
 

@@ -39,6 +39,9 @@ class Batch:
     member_steps: int = 0
     seconds: float = 0.0
     """Those of its commands that have ended."""
+    quiet: float = 0.0
+    """For how many seconds its script has printed nothing."""
+    is_abandoned: bool = False
 
 
 @dataclass(eq=False)
@@ -66,6 +69,8 @@ class Worker:
     speed: float = 0.0
     start_seconds: float = 0.0
     failed_starts: int = 0
+    is_paused: bool = False
+    """Its script has been."""
 
     @property
     def is_idle(self) -> bool:
@@ -78,6 +83,7 @@ class Worker:
     def send(self, command: m.Command) -> None:
         assert self.link
         self.command, self.since, self.tail = command, time.monotonic(), b""
+        self.is_paused = isinstance(command, m.Pause)
         self.link.send(command)
 
     def members(self) -> list[int]:
@@ -110,7 +116,7 @@ class Crew:
         self._logs = LogWriter(run, environment_values(preset.stored()))
         self._connect: Callable[[], Link] = self._local_link
         self._packed_data: str | None = None
-        self._doing = ""
+        self._doing, self._first_doing = "", "starting" if preset.is_script else "loading torch"
         self._longest_start = math.inf
         self._ending = contextlib.ExitStack()
 
@@ -121,7 +127,7 @@ class Crew:
         """
         self._longest_start = max(time_limit, SHORTEST_WAIT) if time_limit else math.inf
         self._remove_scratch()
-        self._report("loading torch")
+        self._report(self._first_doing)
         if self._preset.compute.address:
             self.workers = list(map(Worker, self._join_cluster(before)))
         else:
@@ -129,7 +135,8 @@ class Crew:
         self._wait_for(self.workers, self._start_command)
         for worker in self.workers:
             assert worker.ready
-            if not worker.seat.cards:  # After a crash it goes back to the card that `auto` stood for.
+            # After a crash it goes back to the card that `auto` stood for.
+            if not worker.seat.cards and not self._preset.is_script:
                 worker.seat.device = worker.ready.machine["device"]
         return [worker.ready for worker in self.workers if worker.ready]
 
@@ -266,7 +273,7 @@ class Crew:
 
     def _wait_for(self, workers: list[Worker], command: Callable[[Worker], m.Command]) -> m.Reply | None:
         """Give each a process and a first command, until all are ready or one replies."""
-        self._doing = "loading torch"
+        self._doing = self._first_doing
         while waiting := [worker for worker in workers if not worker.ready]:
             for worker in waiting:
                 if not worker.link:
@@ -300,7 +307,8 @@ class Crew:
     def _local_link(self) -> Link:
         if self.in_process:
             return links.InProcess(self._preset, self._report)
-        return links.ChildProcess(self._run.log, self._folder, dict(os.environ))
+        launcher = links.launcher_for(scripts=self._preset.is_script)
+        return links.ChildProcess(launcher, self._run.log, self._folder, dict(os.environ))
 
     def _join_cluster(self, before: Mapping[str, Any]) -> list[m.Seat]:
         from tui_hpt.backend.cluster import Cluster
@@ -308,7 +316,7 @@ class Crew:
         self._report("joining the cluster")
         cluster = self._ending.enter_context(contextlib.closing(Cluster(self._run, self._preset, self._folder)))
         found = cluster.seats(seats.threads_for(self._preset, before) or 1)
-        if self._preset.kind != "trainer" and self._ask_once(
+        if not self._preset.has_own_loop and self._ask_once(
             m.Pack(self._start_command(Worker(m.Seat())), _PACKED_DATA)
         ):
             self._packed_data = _PACKED_DATA

@@ -1,5 +1,7 @@
 """The next command that trains: from a worker's queue, or to make again a state that was lost."""
 
+from collections.abc import Iterable
+
 from tui_hpt.backend.base import Lost, Outcome, Scored
 from tui_hpt.backend.blame import Blame
 from tui_hpt.backend.crew import Batch, Worker
@@ -68,6 +70,13 @@ class Dispatcher:
         worker.replays.extend(Batch(number, work, again=True) for number, work in recipe.items())
         return self._replay(worker) if worker.replays else None
 
+    def wanted(self, worker: Worker, but: Iterable[int] = ()) -> set[StateId]:
+        """The states that a worker must keep if it has them. Those of the members in `but` are about to be replaced."""
+        wanted = self._states.current(but)
+        wanted.update(one.start_from for later in worker.replays for one in later.work if one.start_from)
+        wanted.update(state for state in self._exporter.wanted() if state not in self._states.saved)
+        return wanted
+
     def fail(self, work: list[Work], errors: dict[int, str]) -> None:
         self._blame.clear(list(errors))
         scores = [Score(one.member, one.until, error=errors[one.member]) for one in work]
@@ -89,8 +98,11 @@ class Dispatcher:
     def _next_work(self, worker: Worker) -> list[Work]:
         """Empty if the worker has to plan first."""
         queue = worker.queue
-        if suspects := self._blame.alone & queue.keys():
+        if (suspects := self._blame.alone & queue.keys()) and not self._view.preset.is_script:  # Those run alone.
             return [queue[min(suspects)]]
+        if not self._view.preset.can_pause:  # Spares a plan for each step.
+            running = [queue[member] for member, _ in worker.held if member in queue]
+            return running or [queue[min(queue)]]
         while worker.plan:
             if work := [queue[member] for member in worker.plan[0] if member in queue]:
                 return work
@@ -133,7 +145,5 @@ class Dispatcher:
                 one.start_from in worker.held and one.start_from[0] == one.member
             ):
                 sources[one.member] = states.saved[one.start_from]
-        wanted = states.current(but=() if batch.again else (one.member for one in batch.work))
-        wanted.update(one.start_from for later in worker.replays for one in later.work if one.start_from)
-        wanted.update(state for state in self._exporter.wanted() if state not in states.saved)
+        wanted = self.wanted(worker, but=() if batch.again else (one.member for one in batch.work))
         return m.Train(batch.number, batch.work, self.horizon, sources, worker.held - wanted, batch.again)

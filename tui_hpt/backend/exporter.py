@@ -33,6 +33,9 @@ class Exporter:
 
     @property
     def best(self) -> StateId | None:
+        """None too where members have no states to hand out."""
+        if not self._view.preset.can_pause:
+            return None
         if self._winner.row != self._view.best_row:
             self._winner = self._view.members.result(self._view.best_row)
         return None if self._winner.state in self._states.lost else self._winner.state
@@ -94,6 +97,8 @@ class Exporter:
 
     def _points_to_save(self) -> dict[StateId, Result]:
         front, lost = self._view.front, self._states.lost
+        if not self._view.preset.can_pause:
+            return {}
         if self._front_version != front.version or not lost.keys().isdisjoint(self._unsaved_points):
             self._front_version = front.version
             points = (point for point in front.points() if point.row not in self._front_files)

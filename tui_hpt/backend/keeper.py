@@ -27,6 +27,7 @@ class Keeper:
         """Where workers may have `crashes`, they save as often as is cheap."""
         self._exporter, self._states, self._checkpoints = exporter, states, checkpoints
         self._sync_journal = sync_journal
+        self._can_save = view.preset.can_pause
         every = view.preset.checkpoint.every
         self._saves: dict[Worker, Rhythm] = defaultdict(lambda: Rhythm(every, SOONEST if crashes else USUAL))
         self._manifests = Rhythm(every and min(every, SOONEST))
@@ -39,6 +40,8 @@ class Keeper:
     def save(self, worker: Worker, *, now: bool) -> m.Save | None:
         """What an idle worker should save, if anything: what others wait for, and all else when that is due."""
         saved, lost = self._states.saved, self._states.lost
+        if not self._can_save:
+            return None
         if worker.owed:
             owed, worker.owed = [one for one in worker.owed & worker.held if one not in saved], set()
             if owed:
@@ -46,7 +49,9 @@ class Keeper:
         if not (now or self._saves[worker].is_due):
             return None
         batch = worker.batch
-        under_way = bool(batch and self._saved_at.get(worker) != (batch.number, batch.member_steps))
+        under_way = bool(
+            batch and batch.member_steps and self._saved_at.get(worker) != (batch.number, batch.member_steps)
+        )
         wanted = self._states.current() | self._exporter.wanted()
         states = sorted(one for one in worker.held if one in wanted and one not in saved and one not in lost)
         if not states and not under_way:

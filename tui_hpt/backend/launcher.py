@@ -1,13 +1,13 @@
 """The process that workers are forked from, and that sees to it that none outlives the runner.
 
-It imports torch once, so a worker starts at once and shares that memory. It runs none of the user's code, and starts
-neither CUDA nor torch's threads, which would not survive a fork. It ends when the runner's end of its socket closes,
-however that came about.
+It imports torch once, unless the members are scripts, so a worker starts at once and shares that memory. It runs none
+of the user's code, and starts neither CUDA nor torch's threads, which would not survive a fork. It ends when the
+runner's end of its socket closes, however that came about.
 """
 
 import contextlib
-import ctypes
 import gc
+import importlib
 import os
 import select
 import signal
@@ -19,18 +19,21 @@ from typing import NoReturn
 
 import psutil
 
+from tui_hpt.processes import adopt_orphans, die_with_parent
+
 _FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
-def main(runner: socket.socket) -> NoReturn:
-    """Each request brings three descriptors: for a worker's messages, its output, and its process id and status."""
+def main(runner: socket.socket, server: str) -> NoReturn:
+    """Each request brings three descriptors: for a worker's messages, its output, and its process id and status.
+
+    `server` names the module whose `serve` a worker runs.
+    """
     for number in _FROM_OUTSIDE:  # A scheduler signals every process of a job, and the runner decides what follows.
         signal.signal(number, signal.SIG_IGN)
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # What a worker has started becomes our child when the worker goes.
+    adopt_orphans()
     gc.disable()
-    import tui_hpt.engine.serve  # noqa: F401
-
+    importlib.import_module(server)
     gc.freeze()
     gc.enable()
     woken, wake = os.pipe()
@@ -51,7 +54,7 @@ def main(runner: socket.socket) -> NoReturn:
             if not (worker := os.fork()):
                 for descriptor in (runner.detach(), woken, wake, *statuses.values()):
                     os.close(descriptor)
-                _be_worker(messages, output, status)
+                _be_worker(server, messages, output, status)
             statuses[worker] = status
             os.close(messages)
             os.close(output)
@@ -79,11 +82,11 @@ def _end_all() -> NoReturn:
     os._exit(0)
 
 
-def _be_worker(messages: int, output: int, status: int) -> NoReturn:
+def _be_worker(server: str, messages: int, output: int, status: int) -> NoReturn:
     leave = os._exit
     try:
         os.setsid()
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent()
         signal.set_wakeup_fd(-1)
         for number in (*_FROM_OUTSIDE, signal.SIGCHLD):
             signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
@@ -93,10 +96,8 @@ def _be_worker(messages: int, output: int, status: int) -> NoReturn:
         os.close(output)
         os.close(status)
         if sys.platform == "darwin":  # Apple's frameworks cannot be used in a fork.
-            os.execv(sys.executable, [sys.executable, "-P", "-m", "tui_hpt.engine.serve", str(messages)])
-        from tui_hpt.engine.serve import serve
-
-        serve(Connection(messages))
+            os.execv(sys.executable, [sys.executable, "-P", "-m", server, str(messages)])
+        sys.modules[server].serve(Connection(messages))
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
@@ -105,10 +106,5 @@ def _be_worker(messages: int, output: int, status: int) -> NoReturn:
     leave(1)
 
 
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
-
-
 if __name__ == "__main__":
-    main(socket.socket(fileno=int(sys.argv[1])))
+    main(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])

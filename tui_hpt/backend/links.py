@@ -19,7 +19,7 @@ from tui_hpt import cards
 from tui_hpt.codecopy import LIBRARIES
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import messages as m
-from tui_hpt.errors import Failure
+from tui_hpt.errors import Failure, death
 from tui_hpt.garbage import uncollected
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 SLICE = 0.1
 """Seconds that a worker in this process trains between chances to pause, stop or save."""
-_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 TAIL = 16_000
 """Bytes of output that hold a printed stack."""
 
@@ -98,7 +97,8 @@ class InProcess:
 class Launcher:
     """This process's end of `launcher.py`."""
 
-    def __init__(self) -> None:
+    def __init__(self, server: str) -> None:
+        self._server = server
         self._process: subprocess.Popen[bytes] | None = None
         self._socket: socket.socket
 
@@ -111,7 +111,7 @@ class Launcher:
         with theirs, log.open("ab") as errors:
             # Not multiprocessing, which cannot spawn from inside Textual. -P keeps the current folder off the path.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tui_hpt.backend.launcher", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "tui_hpt.backend.launcher", str(theirs.fileno()), self._server],
                 stdin=subprocess.DEVNULL,
                 stdout=errors,
                 stderr=errors,
@@ -136,11 +136,15 @@ class Launcher:
             self._process = None
 
 
-launcher = Launcher()
+_FOR_TORCH, _FOR_SCRIPTS = Launcher("tui_hpt.engine.serve"), Launcher("tui_hpt.scripts.serve")
+
+
+def launcher_for(*, scripts: bool) -> Launcher:
+    return _FOR_SCRIPTS if scripts else _FOR_TORCH
 
 
 class ChildProcess:
-    def __init__(self, log: Path, folder: str, environment: dict[str, str]) -> None:
+    def __init__(self, launcher: Launcher, log: Path, folder: str, environment: dict[str, str]) -> None:
         """The worker runs in `folder`. What goes wrong before it does is written to `log`."""
         ours, theirs = socket.socketpair()
         (self._output, their_output), (self._status, their_status) = os.pipe(), os.pipe()
@@ -213,11 +217,7 @@ class ChildProcess:
     def _death(self) -> Failure:
         if len(self._numbers) < 2:
             return Failure("The process that starts workers has gone", "signal")
-        if (status := self._numbers[1]) >= 0:
-            return Failure(f"The process exited with status {status}", "crash")
-        name = signal.Signals(-status).name if -status in [*signal.Signals] else f"signal {-status}"
-        hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
-        return Failure(f"The process was ended by {name}{hint}", "signal" if -status in _FROM_OUTSIDE else "crash")
+        return death(self._numbers[1])
 
 
 def stack_in(printed: bytes) -> str:

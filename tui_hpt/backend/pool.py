@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Hashable
 
 from tui_hpt.backend import links
-from tui_hpt.backend.base import Outcome, Read, Scored
+from tui_hpt.backend.base import Finished, Outcome, Read, Scored
 from tui_hpt.backend.blame import Blame
 from tui_hpt.backend.card_sharing import CardSharing
 from tui_hpt.backend.checkpoints import Checkpoints
@@ -20,12 +20,14 @@ from tui_hpt.backend.states import States
 from tui_hpt.backend.watch import Watch
 from tui_hpt.engine import messages as m
 from tui_hpt.errors import NO_GRAPH, Failure, InputError
+from tui_hpt.journal.events import Launched
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import duration, size
 from tui_hpt.work import Work
 
 _NEEDS_NEW_PROCESS = ("memory", "device", "graph")
+_POLITE_ENDING = 15.0
 
 
 class Pool:
@@ -37,7 +39,11 @@ class Pool:
         """`sync` forces the journal onto the disk."""
         self._run, self._view, self._crew, self._states = run, view, crew, states
         self._outcomes: list[Outcome] = []
-        self._blame, self._watch, self._queues = Blame(run.folder), Watch(), Queues(crew.workers, states)
+        self._blame, self._watch, self._queues = (
+            Blame(run.folder),
+            Watch(),
+            Queues(crew.workers, states, view.preset.can_pause),
+        )
         self._exporter = Exporter(run, view, states, sync)
         self._keeper = Keeper(self._exporter, view, states, checkpoints, sync, crashes=not crew.in_process)
         self._dispatcher = Dispatcher(view, states, self._queues, self._exporter, self._blame, self._outcomes)
@@ -45,13 +51,13 @@ class Pool:
         self._asked_where: dict[Worker, float] = {}
         self._crowding = Crowding(crew.workers, self._blame)
         self._sharing = CardSharing(crew, view, self._watch)
-        self._told: set[str] = set()
+        self._told = {note.partition(":")[0] for note in view.notes if view.preset.is_script}
         self.holding = False
         """No training begins or goes on, and all is saved."""
         self._concluding = self._ending = self._settled = self._is_forced = False
 
     def free(self) -> int:
-        self._queues.balance(self._watch.longest_call or 0)
+        self._queues.balance(max(self._watch.longest_call or 0, self._watch.longest_batch))
         return sum(not worker.queue and not worker.batch for worker in self._crew.workers)
 
     def submit(self, work: list[Work]) -> None:
@@ -60,7 +66,7 @@ class Pool:
     def stop(self, member: int, *, kill: bool = False) -> bool:
         for worker in self._crew.workers if kill and not self._crew.in_process else ():
             if worker.batch and not worker.batch.again and [one.member for one in worker.batch.work] == [member]:
-                self._crew.dismiss(worker)
+                self._abandon(worker, worker.batch)
                 return True
         begun = self._view.members[member].work(until=2**62)
         return (kill or not self._states.begun(begun)) and self._queues.withdraw(member)
@@ -68,7 +74,7 @@ class Pool:
     def poll(self, timeout: float) -> list[Outcome]:
         self._keeper.commit()
         if not self.holding:
-            self._queues.balance(self._watch.longest_call or 0)
+            self._queues.balance(max(self._watch.longest_call or 0, self._watch.longest_batch))
         for worker in list(self._crew.workers):
             if worker.is_idle:
                 self._give_command(worker)
@@ -138,6 +144,15 @@ class Pool:
         silences = ((worker, self._watch.silence(worker)) for worker in self._crew.workers)
         return {member: seconds for worker, seconds in silences if seconds for member in worker.members()}
 
+    def _abandon(self, worker: Worker, batch: Batch) -> None:
+        """A command's worker soon hears of it, and ends the script politely. Other code would have to return first."""
+        if self._view.preset.kind != "command":
+            self._crew.dismiss(worker)
+        elif worker.is_idle:
+            worker.batch = None
+        else:
+            batch.is_abandoned = True
+
     def _give_command(self, worker: Worker) -> None:
         if time.monotonic() < self._blame.quiet_until or self._is_forced:
             return
@@ -157,8 +172,17 @@ class Pool:
             self._crew.dismiss(worker)
         elif not command and not self.holding and not self._crowding.waits_for_room(worker):
             command = self._sharing.question(worker) or self._dispatcher.next_command(worker)
-        if command:
+        if command := command or self._tend_script(worker):
             worker.send(command)
+
+    def _tend_script(self, worker: Worker) -> m.Command | None:
+        """A script runs on between commands, unless it is paused or ended."""
+        if not (self._view.preset.is_script and worker.link and worker.held):
+            return None
+        if self.holding:
+            return None if worker.is_paused or self._ending else m.Pause()
+        unwanted = set() if worker.batch else worker.held - self._dispatcher.wanted(worker)
+        return m.Release(unwanted) if unwanted else None
 
     def _has_errands(self) -> bool:
         return self._concluding and bool(self._exporter.unfinished())
@@ -207,19 +231,31 @@ class Pool:
     def _on_trained(self, worker: Worker, batch: Batch, trained: m.Trained, seconds: float) -> None:
         worker.speed = (trained.member_steps - batch.member_steps) / max(seconds, 1e-9) or worker.speed
         batch.member_steps, batch.seconds = trained.member_steps, batch.seconds + seconds
-        if trained.scores is None:
+        batch.quiet = trained.quiet
+        if trained.command and not batch.again:
+            self._outcomes.append(Launched(batch.work[0].member, trained.command))
+        self._tell_once(trained.notes)
+        if trained.scores is None and not batch.is_abandoned:
             return
         worker.batch = None
+        if trained.scores is None or batch.is_abandoned:
+            return
+        for member in trained.finished:
+            if batch.again:
+                trained.failures[member] = Failure("The script ended sooner when it was run again")
+            else:
+                self._outcomes.append(Finished(member))
         scores = [score for score in trained.scores if score.member not in trained.failures]
         if scores and not batch.again:
             scores.sort(key=lambda score: score.member)
             self._blame.clear([score.member for score in scores])
+            self._watch.longest_batch = max(self._watch.longest_batch, batch.seconds)
             self._outcomes.append(Scored(batch.number, scores, trained.rates, trained.step_seconds, batch.seconds))
             self._tell_of_reads([score.member for score in scores], trained.reads)
             if self._view.preset.method.copies_busy_members and len(self._crew.workers) > 1:
                 # Once it trains on, the worker has overwritten these states and has no time to save them.
                 worker.owed.update((score.member, batch.number) for score in scores)
-        self._tell_once([*trained.notes, *self._crowding.trained(worker, trained)])
+        self._tell_once(self._crowding.trained(worker, trained))
         failed = [(work, trained.failures[work.member]) for work in batch.work if work.member in trained.failures]
         if starved := [(work, failure) for work, failure in failed if failure.cause == "memory"]:
             self._judge(worker, batch, [work for work, _ in starved], starved[0][1])
@@ -230,8 +266,11 @@ class Pool:
             self._crew.dismiss(worker)
 
     def _tell_once(self, notes: list[str]) -> None:
-        self._outcomes.extend(note for note in dict.fromkeys(notes) if note not in self._told)
-        self._told.update(notes)
+        """Notes that differ only after a colon are the same."""
+        for note in notes:
+            if (topic := note.partition(":")[0]) not in self._told:
+                self._told.add(topic)
+                self._outcomes.append(note)
 
     def _tell_of_reads(self, members: list[int], reads: m.Reads | None) -> None:
         if reads:
@@ -243,6 +282,8 @@ class Pool:
         self._crew.log(members, failure.text)
         if failure.cause == "signal" and not self._ending:
             self._outcomes.append(f"A worker was lost, and its members went on in a new one. {failure.text}")
+        if batch and batch.is_abandoned:
+            return
         if batch and isinstance(command, m.Train | m.Continue):
             self._judge(worker, batch, batch.work, failure)
         elif batch and not batch.again:
@@ -303,11 +344,14 @@ class Pool:
 
     def _look_at_the_time(self) -> None:
         timeout = self._view.preset.train.timeout
+        if timeout and self._view.preset.kind == "command":
+            timeout += _POLITE_ENDING  # Its worker sees to the limit.
         for worker in self._crew.workers:
             overdue = timeout and self._watch.is_overdue(worker, timeout)
             if overdue and isinstance(worker.command, m.Start):
                 self._crew.give_up_start(worker, "train.timeout")
-            if worker.link and (overdue or self._watch.silence(worker)):
+            is_stuck = self._watch.silence(worker) and self._view.preset.kind != "command"
+            if worker.link and (overdue or is_stuck):
                 if self._asked_where.get(worker, 0) < worker.since:
                     worker.link.ask_where()
                     self._asked_where[worker] = time.monotonic()

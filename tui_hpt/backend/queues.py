@@ -11,8 +11,8 @@ WORTH_MOVING = 0.5
 
 
 class Queues:
-    def __init__(self, workers: list[Worker], states: States) -> None:
-        self._workers, self._states = workers, states
+    def __init__(self, workers: list[Worker], states: States, can_move_states: bool) -> None:
+        self._workers, self._states, self._can_move_states = workers, states, can_move_states
         self._homes: dict[int, Worker] = {}
 
     def add(self, work: list[Work]) -> None:
@@ -57,13 +57,15 @@ class Queues:
     def ask_for(self, work: Work, worker: Worker) -> bool:
         """Have another worker save the state that this work starts from. Returns whether one holds it."""
         for other in self._workers:
-            if other is not worker and work.start_from and work.start_from in other.held:
+            if self._can_move_states and other is not worker and work.start_from and work.start_from in other.held:
                 other.owed.add(work.start_from)
                 return True
         return False
 
     def _is_tied(self, work: Work, worker: Worker) -> bool:
         """A replaced member's earlier state may yet be saved there, with the workdir that both would be using."""
+        if not self._can_move_states and work.start_from in worker.held:
+            return True
         earlier = (state for state in worker.held if state[0] == work.member and state != work.start_from)
         return any(state not in self._states.saved for state in earlier)
 

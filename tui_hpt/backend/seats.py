@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tui_hpt.cards import visible_name
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine.messages import Seat
 from tui_hpt.errors import InputError
@@ -24,7 +25,7 @@ def local_seats(preset: Preset, before: Mapping[str, Any], survey: Callable[[], 
     threads = threads or max(1, default_threads() // count)
     seats = [Seat(number, "cpu", threads, 1 / count, cores=_cores(number, count, threads)) for number in range(count)]
     for seat, taken in zip(seats, (dealt := _deal(preset, cards)), strict=False):
-        seat.device, seat.cards = "cuda", ",".join(map(_visible, taken))
+        seat.device, seat.cards = "cuda", ",".join(map(visible_name, taken))
         seat.share = min(compute.gpus_per_worker or 1, 1 / dealt.count(taken))
     return seats
 
@@ -70,9 +71,3 @@ def _cores(number: int, count: int, threads: int) -> list[int]:
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     each = len(cores) // count
     return cores[number * each :][:each] if each >= threads else []
-
-
-def _visible(card: int) -> str:
-    """A card's name in CUDA_VISIBLE_DEVICES."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[card].strip() if visible else str(card)

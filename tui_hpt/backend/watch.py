@@ -17,6 +17,7 @@ class Watch:
     def __init__(self) -> None:
         self.longest_call: float | None = None
         """Of those that train."""
+        self.longest_batch = 0.0
         self._longest_save = 0.0
         self._ending: tuple[float, float, float] | None = None
 
@@ -31,6 +32,8 @@ class Watch:
 
     def silence(self, worker: Worker) -> float | None:
         """For how many seconds a worker has been silent, if that is unusual."""
+        if worker.batch and worker.batch.quiet > max(SILENT_AT_FIRST, SILENT_TIMES * self.longest_batch):
+            return worker.batch.quiet
         if worker.is_idle or isinstance(worker.command, m.Start):
             return None
         seconds, longest = time.monotonic() - worker.since, self.longest_call

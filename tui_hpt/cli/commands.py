@@ -1,6 +1,5 @@
 """The commands and their arguments."""
 
-import contextlib
 import enum
 import os
 import re
@@ -50,6 +49,9 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as train.steps=2000. KEY= removes one."),
 ]
+Name = Annotated[str | None, typer.Option(help="Name the run, or continue the run of this name.")]
+Minimize = Annotated[bool, typer.Option("--minimize", help="Lower is better.")]
+Maximize = Annotated[bool, typer.Option("--maximize", help="Higher is better.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Run in the background, and print the id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
@@ -72,6 +74,12 @@ def with_command(arguments: list[str]) -> list[str]:
     return ["console", *arguments]
 
 
+def _maximizes(minimize: bool, maximize: bool) -> bool | None:
+    if minimize and maximize:
+        raise InputError("Give either --minimize or --maximize")
+    return maximize if minimize or maximize else None
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
@@ -87,6 +95,29 @@ def options(
     ] = False,
 ) -> None:
     pass
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def tune(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python train.py --lr~'loguniform(1e-5, 1)'")
+    ],
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="The score that the script prints.")] = None,
+    minimize: Minimize = False,
+    maximize: Maximize = False,
+    trials: Annotated[int | None, typer.Option(min=1, help="How many members: 50, unless --time is given.")] = None,
+    time: Annotated[str | None, typer.Option(metavar="2h", help="How long the search may take.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="How many members run at once: by default 1.")] = None,
+    assignments: Assignments = None,
+    name: Name = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Tune a script as it is. NAME~PRIOR marks what to search."""
+    from tui_hpt.cli import tuning
+
+    request = tuning.Request(command, metric, _maximizes(minimize, maximize), trials, time, workers, assignments or [])
+    raise typer.Exit(tuning.tune(request, name, detach=detach, as_json=as_json))
 
 
 @app.command()
@@ -133,24 +164,18 @@ def check(preset: PresetName, assignments: Assignments = None) -> None:
 def run(
     preset: PresetName,
     assignments: Assignments = None,
-    name: Annotated[str | None, typer.Option(help="Name the run, or continue the run of this name.")] = None,
+    name: Name = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a preset."""
-    from tui_hpt.cli import follow, resuming
-    from tui_hpt.config import library, loading, readiness
-    from tui_hpt.journal import runs
+    from tui_hpt.cli import resuming
+    from tui_hpt.config import library, loading
 
     entry = library.find(preset)
     loaded = loading.load(entry.path, assignments or ())
-    with runs.reserving(name) if name else contextlib.nullcontext():
-        if not (earlier := runs.named(name) if name else None):
-            readiness.ready(loaded, str(entry.path))
-            job = follow.host(detach=detach).start(loaded, entry.name, name, detach=detach)
-    if not earlier:
-        raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
-    raise typer.Exit(resuming.resume_named(earlier, loaded, detach=detach, as_json=as_json))
+    status = resuming.start_or_continue(loaded, str(entry.path), entry.name, name, detach=detach, as_json=as_json)
+    raise typer.Exit(status)
 
 
 @app.command()
@@ -209,8 +234,8 @@ def confirm(
 def importance(
     source: Annotated[str, typer.Argument(metavar="RUN|FILE", help="A run, or another tool's history as a table.")],
     metric: Annotated[str | None, typer.Option(metavar="COLUMN", help="The objective.")] = None,
-    minimize: Annotated[bool, typer.Option("--minimize", help="Lower is better.")] = False,
-    maximize: Annotated[bool, typer.Option("--maximize", help="Higher is better.")] = False,
+    minimize: Minimize = False,
+    maximize: Maximize = False,
     prior: Annotated[
         list[str] | None, typer.Option(metavar="NAME=PRIOR", help="Trials outside it are left out.")
     ] = None,
@@ -223,9 +248,7 @@ def importance(
     from tui_hpt.analysis.importance import Importance
     from tui_hpt.cli import analysis
 
-    if minimize and maximize:
-        raise InputError("Give either --minimize or --maximize")
-    study = analysis.study(source, metric, maximize if minimize or maximize else None, prior or [])
+    study = analysis.study(source, metric, _maximizes(minimize, maximize), prior or [])
     analysis.report(Importance(study, n_points, n_runs, seed), as_json=as_json)
 
 

@@ -1,19 +1,33 @@
-"""Go on with a run from the shell, by `resume` or by repeating `run --name`. Both return the exit status."""
+"""Start a run from the shell, or go on with one by `resume` or by repeating `--name`. Each returns the exit status."""
+
+import contextlib
 
 from tui_hpt.cli import follow, output
+from tui_hpt.config import readiness
 from tui_hpt.config.amending import differences_in_work, placement_changes
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
-from tui_hpt.journal import claim, weights
+from tui_hpt.journal import claim, runs, weights
 from tui_hpt.journal.runs import Run
-from tui_hpt.journal.steering import doubled_budget
 from tui_hpt.views.summary import listed
+
+
+def start_or_continue(preset: Preset, origin: str, title: str, name: str | None, *, detach: bool, as_json: bool) -> int:
+    """Start a run, unless one of this name is there already. Errors in the preset name its `origin`."""
+    with runs.reserving(name) if name else contextlib.nullcontext():
+        if not (earlier := runs.named(name) if name else None):
+            job = follow.host(detach=detach).start(readiness.ready(preset, origin), title, name, detach=detach)
+    if earlier:
+        return resume_named(earlier, preset, detach=detach, as_json=as_json)
+    return follow.follow(job, detach=detach, as_json=as_json)
 
 
 def resume(run: Run, assignments: list[str], *, detach: bool, as_json: bool, force: bool = False) -> int:
     if assignments or not _is_complete(run):
         job = follow.host(detach=detach).resume(run, assignments, detach=detach, force=force)
         return follow.follow(job, detach=detach, as_json=as_json)
+    from tui_hpt.journal.steering import doubled_budget  # It needs NumPy, which a new run imports on another thread.
+
     key, value = doubled_budget(run.read().view)
     output.say(f"Run {run.id} has finished. To extend it, raise its budget, as in --set {key}={value}")
     if detach and not as_json:

@@ -19,8 +19,8 @@ def amend(preset: Preset, assignments: Iterable[str], allowed: tuple[str, ...] =
         raise InputError(
             f"{', '.join(refused)}: cannot change once a run has begun. These can: {names}. For others, use branch"
         )
-    if amended.train.interval != preset.train.interval:  # A budget in other units must not move the evaluations.
-        return build(amended.stored(), "the run's preset", [f"train.eval_every={preset.train.interval}"])
+    if amended.interval != preset.interval:  # A budget in other units must not move the evaluations.
+        return build(amended.stored(), "the run's preset", [f"train.eval_every={preset.interval}"])
     return amended
 
 

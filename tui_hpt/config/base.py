@@ -8,6 +8,8 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
 
 DEFAULT_STEPS = 2000
+UNTIL_IT_ENDS = 10**9
+"""The budget of a script that is given none."""
 MAX_STEPS = 10**12
 MAX_MEMBERS = 100_000
 

@@ -31,7 +31,7 @@ ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
 }
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_WORDS = {"true": True, "false": False}
+_WORDS = {"true": True, "false": False, "null": None}
 
 
 @dataclass(frozen=True)

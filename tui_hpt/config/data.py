@@ -1,4 +1,4 @@
-"""The `[data]` and `[code]` tables: what is trained, and on what."""
+"""The `[data]` table, and the scores that the built-in engine gives."""
 
 import re
 from collections.abc import Collection
@@ -174,7 +174,7 @@ def _users_of(key: str) -> str:
 
 
 class TrainerData(Data):
-    """A trainer reads its own data, so its `[data]` table may hold anything."""
+    """An own loop reads its own data, so its `[data]` table may hold anything."""
 
     _table: dict[str, Any] = PrivateAttr({})
 
@@ -192,28 +192,3 @@ class TrainerData(Data):
 
     def files(self) -> list[str]:
         return [value for key in ("source", "path") if isinstance(value := self._table.get(key), str)]
-
-
-class Code(Section):
-    model: Reference | None = None
-    """`"net.py:build"`, where `build(params)` returns an `nn.Module`."""
-    trainer: Reference | None = None
-    """`"loop.py:Trainer"`, a class with your own training loop."""
-    loss: Reference | None = None
-    """`"net.py:loss"`, where `loss(outputs, targets)` returns the mean or each row's loss."""
-    metric: Reference | None = None
-    """`"net.py:score"`, where `score(outputs, targets)` returns a number, or several by name, for a whole split."""
-    mutable: Names = []
-    """Your own names under `[params]` that may change while a member trains."""
-
-    def files(self) -> list[str]:
-        return [file for file in (self.model, self.trainer, self.loss, self.metric) if file]
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        for name in ("model", "loss", "metric"):
-            if self.trainer and getattr(self, name):
-                raise Refusal(f"code.{name}", "would be ignored: a trainer brings its own")
-        if self.mutable and not (self.model or self.trainer):
-            raise Refusal("code.mutable", "goes with code.model or code.trainer")
-        return self

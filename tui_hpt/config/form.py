@@ -12,7 +12,8 @@ from pydantic import BaseModel
 
 from tui_hpt.config import hyperparameters as known
 from tui_hpt.config.base import Refusal, Section
-from tui_hpt.config.data import BUILT_IN_METRICS, IDX_SETS, KEYS, SMALL_SETS, Code, Data, form_of
+from tui_hpt.config.code import COMMAND_KEYS, Code
+from tui_hpt.config.data import BUILT_IN_METRICS, IDX_SETS, KEYS, SMALL_SETS, Data, form_of
 from tui_hpt.config.loading import Table, as_typed, read_value
 from tui_hpt.config.methods import METHODS
 from tui_hpt.config.methods.compare import Variant
@@ -114,12 +115,15 @@ class Field:
 def fields(table: Table) -> list[Field]:
     parts = {name: _table(table.get(name)) for name in _TABLES}
     code, method = parts["code"], parts["method"]
-    kind: known.Kind = "trainer" if code.get("trainer") else "model" if code.get("model") else "mlp"
+    kind: known.Kind = next((kind for kind in (*known.OWN_LOOPS, "model") if code.get(kind)), "mlp")
     config = METHODS.get(str(method.get("name")), METHODS["train"])
     form = form_of(str(parts["data"].get("source")))
     hidden = {*config.unused(method), *_TABLES, "method.variants"}
     hidden |= {f"data.{key}" for keys in KEYS.values() for key in keys if key not in KEYS.get(form or "", ())}
-    if kind == "trainer":
+    if kind != "command":
+        hidden |= {f"code.{key}" for key in COMMAND_KEYS}
+    if kind in known.OWN_LOOPS:
+        hidden |= {f"code.{other}" for other in known.OWN_LOOPS if other != kind}
         hidden |= {"code.model", "code.loss", "code.metric", "train.loss", "train.eval_train", "train.epochs"}
         hidden |= {f"data.{key}" for key in Data.model_fields}
     elif not code.get("metric"):

@@ -9,6 +9,8 @@ from pydantic import BeforeValidator, PlainValidator
 from tui_hpt.config.conditions import ORDERINGS
 
 MAX_OBJECTIVES = 8
+LOWER_IS_BETTER = r"loss|err|error|rmse|mse|mae|mape|nll|perplexity|ppl|wer|cer|bpc|fid"
+HIGHER_IS_BETTER = r"acc|accuracy|auc|auroc|f1|r2|precision|recall|bleu|reward|iou|miou|map|dice|psnr|ssim|ndcg"
 _BARELY = 1e-12
 """The shortfall of a score that lies on the bound of a strict requirement."""
 
@@ -33,6 +35,19 @@ class Requirement(NamedTuple):
         if ORDERINGS[self.operator](score, self.bound):
             return 0.0
         return max(abs(score - self.bound) / (abs(self.bound) or 1), _BARELY)
+
+
+def is_named_like(words: str, name: str) -> bool:
+    """Whether a name is such a metric, as `val/acc_top1` is, and `loss_weight` is not."""
+    suffixes = r"([^a-z]?(top|@)?\d+|[^a-z](mean|avg|best|min|max|std|val|test|score|epoch))*"
+    return re.fullmatch(rf"(.*[^a-z])?({words}){suffixes}", name.lower()) is not None
+
+
+def usual_direction(name: str) -> bool | None:
+    """Whether a score of this name is to be maximised, where its name settles that."""
+    lower, higher = is_named_like(LOWER_IS_BETTER, name), is_named_like(HIGHER_IS_BETTER, name)
+    is_negated = re.search(r"(^|[^a-z])neg(ative)?[^a-z]", name.lower())  # As scikit-learn's `neg_log_loss` is.
+    return higher if lower != higher and not is_negated else None
 
 
 def parse_requirement(text: str) -> Requirement:

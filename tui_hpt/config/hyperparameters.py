@@ -9,8 +9,10 @@ from tui_hpt.config.base import LengthOrZero, Section
 from tui_hpt.errors import suggest
 
 Params = dict[str, Any]
-Kind = Literal["mlp", "model", "trainer"]
-"""What the members are: the built-in MLP, the user's module, or the user's own loop."""
+Kind = Literal["mlp", "model", "trainer", "command", "objective"]
+"""What the members are: the built-in MLP, or what the key of that name under `[code]` gives."""
+OWN_LOOPS: tuple[Kind, ...] = ("trainer", "command", "objective")
+"""The kinds that read their own data and count their own steps."""
 
 MAX_WIDTH = 65_536
 MAX_DEPTH = 256
@@ -114,7 +116,7 @@ def known_names(kind: Kind) -> list[str]:
 
 def ignored_by(name: str, params: Mapping[str, Any], kind: Kind) -> str | None:
     """The setting that makes a hyperparameter idle, such as `optimizer = "sgd"` for `beta1`."""
-    if kind == "trainer":
+    if kind in OWN_LOOPS:
         return None
     optimizer, schedule, init = (params.get(key, DEFAULTS[key]) for key in ("optimizer", "schedule", "init"))
     if name in OPTIMIZER_SETTINGS and name not in OPTIMIZERS.get(optimizer, OPTIMIZER_SETTINGS):

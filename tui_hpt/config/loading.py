@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from tui_hpt.config.data import form_of
 from tui_hpt.config.explain import problems
 from tui_hpt.config.methods import METHODS
+from tui_hpt.config.nesting import mapped
 from tui_hpt.config.preset import Preset
-from tui_hpt.config.priors import is_prior
+from tui_hpt.config.priors import NONE, is_prior
 from tui_hpt.errors import InputError
 
 MAX_BYTES = 1_000_000
@@ -140,6 +141,7 @@ def to_toml(preset: Preset) -> str:
 
     table = preset.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
     table["method"] = {"name": preset.method.name} | table.get("method", {})
+    table = mapped(table, lambda _, value: NONE if value is None else value)
     return tomlkit.dumps({name: value for name, value in table.items() if value != {}})
 
 
@@ -174,7 +176,10 @@ def _anchor(table: Table, folder: Path) -> None:
 
     anchor(table.get("data"), ["path", "valid_file", "test_file"])
     anchor(table.get("data"), ["source"], lambda source: form_of(source) in ("table", "npz", "function"))
-    anchor(table.get("code"), ["model", "trainer", "loss", "metric"], lambda name: ".py:" in name)
+    anchor(code := table.get("code"), ["model", "trainer", "loss", "metric", "objective"], lambda name: ".py:" in name)
+    if isinstance(code, dict) and code.get("command"):
+        code.setdefault("folder", str(folder))
+    anchor(code, ["config", "folder"])
     variants = table["method"].get("variants") if isinstance(table.get("method"), dict) else None
     for holder in (table, *(variants if isinstance(variants, list) else ())):
         params = holder.get("params") if isinstance(holder, dict) else None

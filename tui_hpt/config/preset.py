@@ -15,9 +15,11 @@ from pydantic import (
 
 from tui_hpt.config.activity import Activity, misspelt
 from tui_hpt.config.base import Refusal, Section, span
-from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, SIZE_METRIC, Code, Data, TrainerData
-from tui_hpt.config.goals import Objective
-from tui_hpt.config.hyperparameters import TUNABLE, Kind, Params
+from tui_hpt.config.code import Code
+from tui_hpt.config.command_checks import check_command
+from tui_hpt.config.data import BUILT_IN_METRICS, MAXIMIZED, SIZE_METRIC, Data, TrainerData
+from tui_hpt.config.goals import Objective, usual_direction
+from tui_hpt.config.hyperparameters import OWN_LOOPS, TUNABLE, Kind, Params
 from tui_hpt.config.methods import AnyMethod
 from tui_hpt.config.methods.single import TrainConfig
 from tui_hpt.config.nesting import Place, dotted, mapped, nested
@@ -46,9 +48,24 @@ class Preset(Section):
     checkpoint: Checkpoint = Field(default_factory=Checkpoint)
     compute: Compute = Field(default_factory=Compute)
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
-        return "trainer" if self.code.trainer else "model" if self.code.model else "mlp"
+        return self.code.kind
+
+    @cached_property
+    def has_own_loop(self) -> bool:
+        """The user's code reads the data and counts the steps."""
+        return self.kind in OWN_LOOPS
+
+    @cached_property
+    def is_script(self) -> bool:
+        """Members are runs of a command or calls of a function, which need no torch of ours."""
+        return self.kind in ("command", "objective")
+
+    @cached_property
+    def can_pause(self) -> bool:
+        """Members have states, so they can be paused and copied. Otherwise each runs once, until it is stopped."""
+        return not self.is_script or "until" in self.code.placeholders
 
     @cached_property
     def space(self) -> Space:
@@ -86,15 +103,19 @@ class Preset(Section):
     @cached_property
     def mutable(self) -> frozenset[str]:
         """The names that may change while a member trains."""
-        ours = {"mlp": TUNABLE | {"dropout"}, "model": TUNABLE, "trainer": frozenset[str]()}
+        if self.is_script and self.can_pause and not self.code.mutable:
+            space = self.space
+            ranges = [name for name, prior in space.priors.items() if not prior.discrete]
+            return frozenset([*ranges, *(name for name, value in space.constants.items() if type(value) is float)])
+        ours = {"mlp": TUNABLE | {"dropout"}, "model": TUNABLE}.get(self.kind, frozenset())
         in_tables = {name for name, place in self.places.items() if place[0] in self.code.mutable}
-        return ours[self.kind] | {*self.code.mutable} | in_tables
+        return ours | {*self.code.mutable} | in_tables
 
     @property
     def optimizer_classes(self) -> list[str]:
         """The user's own optimizers, as `file.py:Class`."""
         names: list[Any] = []
-        for space in self.method.spaces(self) if self.kind != "trainer" else ():
+        for space in self.method.spaces(self) if not self.has_own_loop else ():
             names += (
                 space.priors["optimizer"].options if "optimizer" in space.priors else [space.constants.get("optimizer")]
             )
@@ -107,16 +128,29 @@ class Preset(Section):
 
     @property
     def has_own_code(self) -> bool:
-        return bool(self.code.files() or self.data.form == "function" or self.optimizer_classes)
+        return bool(self.has_own_loop or self.code.files() or self.data.form == "function" or self.optimizer_classes)
 
     @cached_property
     def counts_epochs(self) -> bool:
         """Members differ in batch size, so they meet at the ends of epochs and not at equal steps."""
-        return self.kind != "trainer" and "batch_size" in self.varied
+        return not self.has_own_loop and "batch_size" in self.varied
+
+    @property
+    def interval(self) -> int | str:
+        """How often members are scored, unless the method has a default of its own."""
+        if self.train.eval_every:
+            return self.train.eval_every
+        if self.is_script:
+            return 1
+        return "1 epoch" if self.train.epochs else 100
 
     def maximizes(self, metric: str) -> bool:
         directions = dict(zip(self.train.metrics, self.train.directions, strict=False))
-        return directions[metric] == "max" if metric in directions else metric in MAXIMIZED
+        if metric in directions:
+            return directions[metric] == "max"
+        if self.is_script and self.train.directions and not self.train.metrics:
+            return self.train.directions[0] == "max"
+        return bool(usual_direction(metric)) if self.is_script else metric in MAXIMIZED
 
     @property
     def further_objectives(self) -> list[Objective]:
@@ -127,14 +161,24 @@ class Preset(Section):
         """Plain data with every default spelled out, so that a later default cannot change a stored run."""
         return self.model_dump(mode="json", exclude_none=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _scripts_have_no_data(cls, table: Any) -> Any:
+        """Without this, the defaults of our own `[data]` would be stored for them."""
+        code = table.get("code") if isinstance(table, dict) else None
+        return (
+            {"data": {}} | table if isinstance(code, dict) and (code.get("command") or code.get("objective")) else table
+        )
+
     @field_validator("data", mode="wrap")
     @classmethod
-    def _trainers_read_their_own(cls, table: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        return TrainerData.of(table) if "code" in info.data and info.data["code"].trainer else validate(table)
+    def _own_loops_read_their_own(cls, table: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        is_theirs = "code" in info.data and info.data["code"].kind in OWN_LOOPS
+        return TrainerData.of(table) if is_theirs else validate(table)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not self.data.source and self.kind != "trainer":
+        if not self.data.source and not self.has_own_loop:
             raise Refusal("data.source", 'is missing. Name a data set, such as source = "digits" under [data]')
         names = self.space.names
         spaces = self.method.spaces(self)
@@ -143,12 +187,28 @@ class Preset(Section):
             reasons = [space.idle(name) for space in spaces]
             if all(reasons):
                 raise Refusal(f"params.{name}", f"would be ignored with {reasons[0]}")
+        if self.is_script:
+            self._check_script()
         self.method.check(self)
         self._check_compute()
         self._check_code()
         self._check_metric()
         self._check_lengths()
         return self
+
+    def _check_script(self) -> None:
+        if self.method.pauses and not self.can_pause:
+            cure = "Give the command {until} and {workdir}" if self.code.command else "Write a code.trainer"
+            reason = f"{self.method.name} pauses members, and yours can only be stopped. {cure}, or use search"
+            raise Refusal("method.name", reason)
+        if not self.method.ranks:
+            raise Refusal("method.name", "the range test needs the loss of each step, so it takes a model or a trainer")
+        if isinstance(self.data, TrainerData) and self.data.table():
+            raise Refusal("data", f"would be ignored: code.{self.kind} reads its own. Put values under [params]")
+        if self.compute.resident:
+            raise Refusal("compute.resident", "would be ignored: each worker runs one member at a time")
+        if self.code.command:
+            check_command(self)
 
     def _check_conditions(self, spaces: list[Space]) -> None:
         for name in self.activity.texts:
@@ -187,12 +247,16 @@ class Preset(Section):
             "method.score_on": self.method.trains_on_valid,
         }
         for key, given in ours.items():
-            if given and self.kind == "trainer":
-                raise Refusal(key, "would be ignored: a trainer brings its own loss and splits")
+            if given and self.has_own_loop:
+                raise Refusal(key, f"would be ignored: code.{self.kind} brings its own loss and splits")
 
     def _check_metric(self) -> None:
         metrics, directions = self.train.metrics, self.train.directions
-        if not metrics and (directions or (self.kind == "trainer" and self.method.ranks)):
+        if self.is_script and not metrics and len(directions) < 2:
+            if self.code.objective and not directions:
+                raise Refusal("train.direction", 'is missing: say "max" or "min"')
+            directions = []  # A function may return one number, and a command's first member shows what there is.
+        elif not metrics and (directions or (self.kind == "trainer" and self.method.ranks)):
             raise Refusal("train.metric", "is missing: name the score that members are ranked by")
         if len(set(metrics)) < len(metrics):
             raise Refusal("train.metric", "names a score twice")
@@ -202,14 +266,15 @@ class Preset(Section):
             raise Refusal("train.direction", f"should give a direction for each of: {', '.join(metrics)}")
         if self.train.require and not self.method.takes_requirements:
             raise Refusal("train.require", f"would be ignored: {self.method.name} chooses no member by its scores")
-        own = self.code.trainer or self.code.metric
+        own = self.has_own_loop or self.code.metric
         offered = (*self.data.metrics, SIZE_METRIC) if not own else ()
         for metric in self.train.named_scores:
             if offered and metric not in offered:
                 key = "train.metric" if metric in metrics else "train.require"
                 raise Refusal(key, f"this data has no '{metric}'. {suggest(metric, offered)}")
         for metric in metrics:
-            if metric not in (*BUILT_IN_METRICS, SIZE_METRIC) and not directions:
+            is_settled = usual_direction(metric) is not None if self.is_script else metric in BUILT_IN_METRICS
+            if not (is_settled or directions or metric == SIZE_METRIC):
                 raise Refusal("train.direction", f'is missing: say "max" or "min", since \'{metric}\' is your own')
             if not own and self.maximizes(metric) != (metric in MAXIMIZED):
                 wrong = "max" if self.maximizes(metric) else "min"
@@ -221,9 +286,9 @@ class Preset(Section):
             "train.eval_every": self.train.eval_every,
             "train.patience": self.train.patience,
         } | {f"method.{key}": length for key, length in self.method.lengths().items()}
-        for key, length in lengths.items() if self.kind == "trainer" else ():
+        for key, length in lengths.items() if self.has_own_loop else ():
             if length and span(length).in_epochs:
-                raise Refusal(key, "a trainer counts its own steps, so it has no epochs. Give the length in steps")
+                raise Refusal(key, f"code.{self.kind} counts its own steps, so it has no epochs. Give it in steps")
         if not self.counts_epochs:
             return
         reason = "batch_size is searched, so lengths must be whole epochs, or large batches would see more data"

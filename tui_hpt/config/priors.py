@@ -18,6 +18,8 @@ from tui_hpt.errors import suggest
 
 MAX_LENGTH = 20_000
 MAX_ELEMENTS = 1024
+NONE = "choices([None])"
+"""How a preset writes the constant None, for which TOML has no word."""
 NORMAL_REACH = 4
 """A normal prior is cut off this many deviations from its mean, so that every prior has bounds."""
 
@@ -195,9 +197,9 @@ def _literal(node: ast.expr) -> Any:
     if isinstance(node, ast.List | ast.Tuple):
         return [_literal(item) for item in node.elts]
     if isinstance(node, ast.Name):
-        return {"true": True, "false": False}.get(node.id, node.id)
+        return {"true": True, "false": False, "null": None}.get(node.id, node.id)
     value = unquote(ast.literal_eval(node))
-    if not (_is_number(value) or isinstance(value, str | bool)):
+    if not (_is_number(value) or isinstance(value, str | bool | None)):
         raise ValueError
     return value
 

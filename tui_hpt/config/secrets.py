@@ -42,7 +42,7 @@ def from_environment(value: Any) -> Any:
 def check_environment(stored: Mapping[str, Any], *, own_data: bool) -> None:
     """Refuse a variable that is not set, or that stands where we would have to store what it holds."""
     for place, value in leaves(stored):
-        for_code = place[0] in ("params", "method") or place[:2] == ("data", "options")
+        for_code = place[0] in ("params", "method") or place[:2] in (("data", "options"), ("code", "command"))
         for name in _VARIABLE.findall(str(value)):
             if not (for_code or (own_data and place[0] == "data") or place == ("description",)):
                 reason = "only what goes to your own code can come from the environment. Use --set for this one"

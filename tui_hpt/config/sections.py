@@ -27,7 +27,7 @@ Device = Annotated[str, AfterValidator(_device)]
 
 class Train(Section):
     steps: int | None = Field(None, gt=0, le=MAX_STEPS)
-    """Minibatches for each member. With neither this nor `epochs`: 2,000, or what the method needs."""
+    """Minibatches for each member: by default 2,000, or what the method needs. A script's steps are its scores."""
     epochs: float | None = Field(None, gt=0, le=10**7)
     """The budget in passes over the training split, in place of `steps`."""
     max_time: Duration | None = None
@@ -35,7 +35,7 @@ class Train(Section):
     timeout: Duration | None = None
     """With your own code, a member fails if it goes this long without a score."""
     eval_every: Length | None = None
-    """How often members are scored: 100 steps by default, or 1 epoch with `epochs`."""
+    """How often members are scored: 100 steps by default, 1 epoch with `epochs`, and each report of a script."""
     patience: LengthOrZero = 0
     """Stop after this long without a better score; 0 turns early stopping off."""
     min_delta: float = Field(0.0, ge=0)
@@ -77,10 +77,6 @@ class Train(Section):
     @property
     def budget(self) -> int | str | None:
         return f"{self.epochs:f} epochs" if self.epochs else self.steps
-
-    @property
-    def interval(self) -> int | str:
-        return self.eval_every or ("1 epoch" if self.epochs else 100)
 
 
 class Checkpoint(Section):

@@ -7,8 +7,9 @@ from random import Random
 from tui_hpt.config.base import Refusal
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.hyperparameters import SLOTS, Params, batch_rows, layer_widths, rule_name, with_defaults
+from tui_hpt.config.methods.search import SearchConfig
 from tui_hpt.config.preset import Preset
-from tui_hpt.text import counted, size
+from tui_hpt.text import counted, duration, size
 
 _SHAPES = {
     "digits": (1079, 64, 10),
@@ -52,13 +53,23 @@ def describe(preset: Preset) -> str:
     except Refusal as refusal:
         return f"{refusal.key}: {refusal}"
     parts = [counted(members, "member")]
+    if isinstance(config := preset.method, SearchConfig):
+        ends = [
+            counted(config.trials, "trial") if config.trials else "",
+            counted(config.member_steps, "member-step") if config.member_steps else "",
+            duration(preset.train.max_time) if preset.train.max_time else "",
+        ]
+        parts, members = [" or ".join(filter(None, ends))], 1
     if budget:
         length = f"{preset.train.epochs:g} epochs" if preset.train.epochs else counted(int(budget), "step")
         parts.append(f"up to {length} each")
+    if preset.is_script:
+        return " · ".join(parts)
     if preset.kind != "mlp":
         return " · ".join([*parts, "memory shows once your code is loaded"])
     rng = Random(0)
     drawn = [space.draw(rng) for space in preset.method.spaces(preset)[:50] for _ in range(8)]
     each = statistics.mean(mlp_bytes(params, *shape)[1] for params in drawn)
     memory = size(each * min(members, preset.compute.resident or members))
-    return " · ".join([*parts, f"about {memory}" + " and the input layer" * (not known)])
+    memory += " a member" if preset.method.recruits else ""
+    return " · ".join([*parts, f"about {memory}" if known else f"about {memory} and the input layer"])

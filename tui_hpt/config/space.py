@@ -14,7 +14,7 @@ from tui_hpt.config.base import Refusal, require_plain
 from tui_hpt.config.explain import explain
 from tui_hpt.config.hyperparameters import DEFAULTS, SWITCHES, Hyperparameters, Kind, Params, ignored_by, known_names
 from tui_hpt.config.nesting import Place, items_within, leaves
-from tui_hpt.config.priors import Prior, is_inner_prior, is_prior, parse_prior, unquote
+from tui_hpt.config.priors import NONE, Prior, is_inner_prior, is_prior, parse_prior, unquote
 from tui_hpt.errors import suggest
 
 _LISTED = 20_000
@@ -51,7 +51,9 @@ class Space:
                 if kind == "mlp" and name not in self._known and ".py:" not in str(table.get("optimizer")):
                     alias = {"learning_rate": "lr", "wd": "weight_decay"}.get(name, name)
                     raise ValueError(f"unknown hyperparameter. {suggest(alias, self._known)}")
-                if is_inner_prior(value) if name in self.places else is_prior(value):
+                if value == NONE:
+                    self.constants[name] = self.checked(name, None)
+                elif is_inner_prior(value) if name in self.places else is_prior(value):
                     self.priors[name] = self._checked_prior(name, parse_prior(value))
                 elif any(is_inner_prior(item) for item in items_within(value)):
                     raise ValueError("a prior inside a list is not searched. Give it a name of its own, or a shape")

@@ -14,7 +14,7 @@ class Reading:
         self._preset, self._doing, self._wanted = preset, "reading the data", True
         self._ahead: Future[Splits] | None = None
         # The other sources use torch, all of whose work stays on one thread.
-        if preset.kind != "trainer" and preset.data.form in ("idx", "table", "small"):
+        if not preset.has_own_loop and preset.data.form in ("idx", "table", "small"):
             self._ahead = Future()
             threading.Thread(target=self._read, args=(self._ahead,), name="reading", daemon=True).start()
 

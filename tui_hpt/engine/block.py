@@ -1,13 +1,11 @@
 """A block is some members that train as one. A blueprint knows who can share a block, and builds it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
 
-from tui_hpt import usercode
-from tui_hpt.config.preset import Preset
 from tui_hpt.data.streams import Streams
 from tui_hpt.engine.messages import Reads
 from tui_hpt.engine.trainee import State, Trainee
@@ -122,14 +120,3 @@ class OwnStreams:
 
     def _fresh(self) -> Streams:
         return Streams(self._device, self._member.seed, self._member.step, 1, nested=False)
-
-
-def among(names: Iterable[str], words: Collection[str], preset: Preset) -> set[str]:
-    """The names that are among the words. A dotted name goes by its table, which is what code reads."""
-    return {name for name in names if preset.places.get(name, (name,))[0] in words}
-
-
-def known(names: Collection[str], read: Collection[str], preset: Preset) -> set[str]:
-    """The names that were read, or that the code spells out, since members that were not drawn may read those."""
-    unread = {*names} - among(names, read, preset)
-    return ({*names} - unread) | (among(unread, usercode.quoted_words(), preset) if unread else set())

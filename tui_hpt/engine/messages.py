@@ -3,7 +3,9 @@
 The runner imports this module, and so it needs no torch. Files are named from the run's folder.
 """
 
+import secrets
 import signal
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +18,15 @@ WHERE_SIGNAL = signal.SIGURG
 MAKING_WAY = "_make_way"
 """The function that is in that stack while a worker saves or closes members to make room for others."""
 SMALLER_BLOCKS = "Memory is short, so fewer members are stacked than usual. That changes how their sums round"
+READS_FROM, NO_SCORE_YET = "Scores are read from", "The metric has not appeared so far"
+"""These start notes on scripts."""
+_STATES = "checkpoints/states"
+
+
+def new_file(run_folder: Path) -> str:
+    """A name for a state that a worker is about to write."""
+    (run_folder / _STATES).mkdir(parents=True, exist_ok=True)
+    return f"{_STATES}/{secrets.token_hex(8)}.pt"
 
 
 class Saved(Struct, frozen=True):
@@ -144,6 +155,22 @@ class Trained(Struct):
     notes: list[str] = []
     most_at_once: int = 0
     """The most members that have been on the worker's device together."""
+    command: list[str] = []
+    """The words of a script that has just been launched."""
+    quiet: float = 0.0
+    """For how many seconds that has printed nothing."""
+    finished: list[int] = []
+    """Members that have ended by themselves, with no score after their last."""
+
+
+class Release(Struct):
+    """End the scripts of these states, and forget them."""
+
+    states: set[StateId]
+
+
+class Pause(Struct):
+    """Hold a script that is running, until the next command that trains."""
 
 
 class Measure(Struct):
@@ -180,7 +207,7 @@ class Close(Struct):
     pass
 
 
-Command = Survey | Pack | Start | Plan | Train | Continue | Measure | Save | Export | Close
+Command = Survey | Pack | Start | Plan | Train | Continue | Release | Pause | Measure | Save | Export | Close
 
 
 class Reply(Struct):

@@ -24,7 +24,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.data.streams import Streams
 from tui_hpt.engine import chains, devices, mlp
-from tui_hpt.engine.block import BLOCK_BYTES, Block, Blueprint, known
+from tui_hpt.engine.block import BLOCK_BYTES, Block, Blueprint
 from tui_hpt.engine.examination import Findings, examine, sample
 from tui_hpt.engine.messages import Reads
 from tui_hpt.engine.module_block import LoneBlock, ModuleBlock, ReplayedBlock, StackedBlock
@@ -70,7 +70,7 @@ class ModuleBlueprint(Blueprint):
         if not self._build or not self._found:  # A build that failed has not got far enough to tell.
             return None
         given = {name for space in self._preset.method.spaces(self._preset) for name in space.names}
-        return Reads(known(given, self._read | self._optimizers_names, self._preset))
+        return Reads(usercode.known(given, self._read | self._optimizers_names, self._preset.places))
 
     @cached_property
     def _optimizers_names(self) -> set[str]:

@@ -1,124 +1,47 @@
-"""The main thread of a worker process, where the user's code runs as it would in a script of theirs."""
+"""The main thread of a worker process that trains with torch."""
 
-import atexit
-import contextlib
-import ctypes
-import faulthandler
-import os
 import sys
-import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NoReturn
 
-from tui_hpt import codecopy, usercode
 from tui_hpt.config.loading import build
-from tui_hpt.config.secrets import environment_values
 from tui_hpt.data import sources
 from tui_hpt.data.splits import Splits
-from tui_hpt.engine import devices, worker
+from tui_hpt.engine import devices, serving, worker
 from tui_hpt.engine import messages as m
-from tui_hpt.errors import Failure, Problem, cause_of
 
 SLICE = 0.5
 """Seconds of training between chances to pause, stop or save."""
 
 
 def serve(connection: Connection) -> None:
-    """Carry out commands until the runner has gone. The first message is the environment and the current folder."""
-    os.register_at_fork(after_in_child=connection.close)
-    os.set_inheritable(connection.fileno(), False)
-    sys.stdout = os.fdopen(1, "w", 1, "utf-8", "backslashreplace", closefd=False)  # By line, so that logs are live.
-    _tell_of_sudden_ends()
-    server, libc = _Server(connection), ctypes.CDLL(None)
-    with contextlib.suppress(EOFError, ConnectionError):
-        environment, folder = connection.recv()
-        os.environ.clear()
-        os.environ.update(environment)
-        with contextlib.suppress(OSError):
-            os.chdir(folder)
-        while True:
-            answer = server.answer(connection.recv())
-            for stream in (sys.stdout, sys.stderr):  # What was printed belongs to the command that has just ended.
-                with contextlib.suppress(Exception):
-                    stream.flush()
-            libc.fflush(None)
-            connection.send(answer)
+    serving.serve(connection, _first_command)
 
 
-class _Server:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._worker: worker.Worker | None = None
+def _first_command(command: m.Command, tell: Callable[[str], None]) -> tuple[m.Reply, worker.Worker | None]:
+    if isinstance(command, m.Survey):
+        cards, notes = devices.survey(command.device, command.allowed)
+        return m.Reply(([card.number for card in cards], notes)), None
+    start = command.start if isinstance(command, m.Pack) else command
+    assert isinstance(start, m.Start)
+    serving.take_seat(start)
+    if start.seat.threads:
+        devices.limit_other_threads(start.seat.threads)
+    preset = build(start.preset, "the run's preset")
 
-    def answer(self, command: m.Command) -> m.Message:
-        try:
-            reply = self._carry_out(command)
-        except usercode.UserError as error:
-            return error.failure
-        except Problem as problem:
-            return m.Refused(problem)
-        except Exception as error:
-            traceback.print_exc()
-            if (cause := cause_of(error)) != "code":
-                return Failure(f"{type(error).__name__}: {error}", cause)
-            return m.Refused(Problem(f"A worker met an error of ours: {traceback.format_exc()}"))
-        reply.imported = codecopy.take_imported()
-        return reply
+    def read() -> Splits:
+        if start.packed_data:
+            return worker.unpack(Path(start.folder, start.packed_data))
+        tell("reading the data")
+        return sources.load(preset, tell)
 
-    def _carry_out(self, command: m.Command) -> m.Reply:
-        match command:
-            case m.Survey():
-                cards, notes = devices.survey(command.device, command.allowed)
-                return m.Reply(([card.number for card in cards], notes))
-            case m.Pack():
-                return m.Reply(worker.pack(self._reader(command.start)(), Path(command.start.folder, command.file)))
-            case m.Start():
-                preset = build(command.preset, "the run's preset")
-                if preset.has_own_code:
-                    self._connection.send(m.Doing("loading your code"))
-                self._worker = worker.Worker(command, preset, self._reader(command), SLICE)
-                return m.Reply(self._worker.ready)
-        assert self._worker
-        reply = self._worker.handle(command)
-        if isinstance(command, m.Close):
-            atexit._run_exitfuncs()  # The user's loggers flush then. Python's own way out would take torch apart too.
-        return reply
-
-    def _reader(self, start: m.Start) -> Callable[[], Splits]:
-        """Take the seat and the run's copy of the code. Returns a call that reads the data."""
-        if start.seat.cards is not None:
-            os.environ["CUDA_VISIBLE_DEVICES"] = start.seat.cards
-        if start.seat.cores:
-            os.sched_setaffinity(0, start.seat.cores)
-        if start.seat.threads:
-            devices.limit_other_threads(start.seat.threads)
-        codecopy.install(Path(start.folder, "code"))
-        usercode.stand_ins.update(environment_values(start.preset))
-
-        def read() -> Splits:
-            if start.packed_data:
-                return worker.unpack(Path(start.folder, start.packed_data))
-            preset = build(start.preset, "the run's preset")
-            self._connection.send(m.Doing("reading the data"))
-            return sources.load(preset, lambda doing: self._connection.send(m.Doing(doing)))
-
-        return read
-
-
-def _tell_of_sudden_ends() -> None:
-    """Print the user's line on a crash, on `os._exit`, and when the runner asks where a silent member is."""
-    faulthandler.enable(2, all_threads=False)
-    faulthandler.register(m.WHERE_SIGNAL, 2, all_threads=False)
-    worker_process, leave = os.getpid(), os._exit
-
-    def tell_and_leave(status: int) -> NoReturn:
-        if os.getpid() == worker_process:
-            faulthandler.dump_traceback(2, all_threads=False)
-        leave(status)
-
-    os._exit = tell_and_leave
+    if isinstance(command, m.Pack):
+        return m.Reply(worker.pack(read(), Path(start.folder, command.file))), None
+    if preset.has_own_code:
+        tell("loading your code")
+    made = worker.Worker(start, preset, read, SLICE)
+    return m.Reply(made.ready), made
 
 
 if __name__ == "__main__":

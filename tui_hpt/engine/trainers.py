@@ -17,7 +17,7 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.config.secrets import from_environment
 from tui_hpt.config.space import identity
 from tui_hpt.engine import devices, storage, workdirs
-from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams, among, known
+from tui_hpt.engine.block import Block, Blueprint, Metrics, OwnStreams
 from tui_hpt.engine.learning_rates import RateKeeper
 from tui_hpt.engine.messages import Reads
 from tui_hpt.engine.trainee import State, Trainee
@@ -61,7 +61,9 @@ class TrainerBlock(Block):
         with self._streams.current, usercode.blamed(), self._rates.applying(old, self._trained_with):
             loss = self._trainer.train(steps, blueprint.watched(member, blueprint.applied))
             if loss is not None:
-                self._loss = (self._loss or 0) + steps * _number(loss, "train() should return its mean loss, or None")
+                self._loss = (self._loss or 0) + steps * usercode.number(
+                    loss, "train() should return its mean loss, or None"
+                )
         return steps
 
     def take_losses(self) -> list[float] | None:
@@ -80,7 +82,7 @@ class TrainerBlock(Block):
             if self._allocated_before and split != "test":
                 self._measure(*self._allocated_before)
             self.has_ended = isinstance(scores.get(DONE), bool | np.bool_) and bool(scores.pop(DONE))
-            return [{str(metric): _number(value, rule) for metric, value in scores.items()}]
+            return [{str(metric): usercode.number(value, rule) for metric, value in scores.items()}]
 
     def state(self, index: int) -> State:
         with usercode.blamed():
@@ -202,9 +204,9 @@ class TrainerBlueprint(Blueprint):
         return self.sizes.get(self.key(member)) or next(reversed(self.sizes.values()), _Sizes())
 
     def reads(self) -> Reads:
-        preset, varied = self._preset, self._preset.varied
-        when_built, when_trained = among(varied, self.read, preset), among(varied, self.applied, preset)
-        return Reads(known(varied, self.read | self.applied, preset), when_built, when_trained)
+        places, varied = self._preset.places, self._preset.varied
+        when_built, when_trained = (usercode.among(varied, names, places) for names in (self.read, self.applied))
+        return Reads(usercode.known(varied, self.read | self.applied, places), when_built, when_trained)
 
     def has_test(self) -> bool:
         return not isinstance(self.trainer, type) or hasattr(self.trainer, "test")
@@ -229,10 +231,3 @@ def _tensors(state: Any) -> dict[str, torch.Tensor]:
         for place, value in leaves
         if isinstance(value, torch.Tensor) and value.is_floating_point() and not value.is_sparse and value.numel() > 1
     }
-
-
-def _number(value: Any, rule: str) -> float:
-    try:
-        return float(value.detach() if isinstance(value, torch.Tensor) else value)
-    except (TypeError, ValueError, RuntimeError):
-        raise TypeError(f"{rule}, not {type(value).__name__}") from None

@@ -2,7 +2,6 @@
 
 import contextlib
 import pickle
-import secrets
 import socket
 import time
 from collections.abc import Callable, Hashable, Iterator
@@ -33,8 +32,6 @@ from tui_hpt.errors import InputError
 from tui_hpt.files import link, sync
 from tui_hpt.machine import default_threads
 from tui_hpt.work import StateId, Work
-
-STATES = "checkpoints/states"
 
 
 class Worker:
@@ -263,8 +260,7 @@ class Worker:
         return found
 
     def _new_file(self) -> str:
-        (self._folder / STATES).mkdir(parents=True, exist_ok=True)
-        return f"{STATES}/{secrets.token_hex(8)}.pt"
+        return m.new_file(self._folder)
 
 
 def pack(splits: Splits, path: Path) -> bool:

@@ -153,6 +153,13 @@ class Add(Event):
     """The member's bracket or cell."""
 
 
+class Launched(Event):
+    """A member's command has been started, with these words."""
+
+    member: int
+    command: list[str]
+
+
 class Scores(Event):
     """One evaluation of a batch of members that trained together, in columns."""
 
@@ -267,4 +274,4 @@ Decision = Add | Replace | Retune | Promote | Drop | Rung | Best | Steer
 """What a method or its user decides. None holds a clock time, so equal runs make equal decisions."""
 
 Setting = Created | Started | Imported | Stacks | Rewind | Amend
-AnyEvent = Setting | Note | Scores | Rates | Timing | Paused | Ended | Decision
+AnyEvent = Setting | Note | Launched | Scores | Rates | Timing | Paused | Ended | Decision

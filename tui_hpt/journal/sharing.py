@@ -22,6 +22,7 @@ def redact(view: RunView) -> RunView:
     view.happenings = [redact_event(event, redaction) for event in view.happenings]
     view.errors = {redaction.text(error): members for error, members in view.errors.items()}
     view.notes = [redaction.text(note) for note in view.notes]
+    view.commands = {member: list(map(redaction.text, words)) for member, words in view.commands.items()}
     if origin := view.created.origin:
         origin.diverged = redaction.values(origin.diverged)
         for trial in (*origin.trials, *origin.contenders):

@@ -25,6 +25,8 @@ def check(view: RunView, act: Steer) -> Preset | None:
     preset = view.preset
     if act.action not in preset.method.steering:
         raise InputError(f"A {preset.method.name} run takes no '{act.action}': it would falsify the result")
+    if act.action in ("retune", "replace") and not preset.can_pause:
+        raise InputError("These members run once from start to end, so they can only be dropped")
     if act.action == "budget":
         amended = amend(preset, act.assignments, BUDGET)
         check_budget(view, amended)

@@ -41,6 +41,8 @@ class RunView:
         self.errors: dict[str, list[int]] = {}
         """Why members have failed, and which."""
         self.notes: list[str] = []
+        self.commands: dict[int, list[str]] = {}
+        """The latest of each member that has one."""
         self.best: ev.Best | None = None
         self.best_params: ev.Params = {}
         self.best_row = -1
@@ -194,6 +196,8 @@ class RunView:
                 self.timings.update(zip(event.groups, event.seconds, strict=True))
             case ev.Note():
                 self.notes.append(event.text)
+            case ev.Launched():
+                self.commands[event.member] = event.command
             case ev.Paused():
                 self.paused = event.paused
             case ev.Started():

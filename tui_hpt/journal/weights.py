@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from tui_hpt.errors import InputError
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
+
+LABEL, WORKDIR = "about/data.pkl", "workdir.tar"
+"""A command's weights are its workdir. They lie in a zip under these names, with a label where torch has its index."""
 
 
 class _Anything:
@@ -64,6 +68,8 @@ def label(path: Path, *, verify: bool = False) -> dict[str, Any] | None:
 
 def are_saved(run: Run, view: RunView) -> bool:
     """Whether all weights that the run hands out are on disk and whole."""
+    if not view.preset.can_pause:
+        return True
     return winner_is_saved(run, view) and len(saved_points(run, view)) == len(view.front.points())
 
 
@@ -87,6 +93,8 @@ def settle_winner(run: Run, view: RunView) -> None:
 def export(run: Run, view: RunView, path: Path, point: Result | None, *, live: bool) -> str:
     """Copy the weights of a point on the front, or else the winner's, without credentials. Returns whose they are."""
     run.refuse_links()
+    if not view.preset.can_pause:
+        raise InputError(_where_files_are(run, view))
     source, again = run.front_weights(point) if point else run.best_weights, f"hpt-tui resume {run.reference}"
     if point and not source.exists():
         raise InputError("These weights are not saved yet. " + ("Try again soon" if live else f"To make them: {again}"))
@@ -100,12 +108,32 @@ def export(run: Run, view: RunView, path: Path, point: Result | None, *, live: b
         if not saved or not (live or _whose(saved) == (wanted.member, wanted.step)):
             problem = "holds other weights than the winner's" if saved else "is damaged"
             raise InputError(f"{source} {problem}. To make it again: {again}")
-        if (shared := Redaction(view.stored_preset).values(saved["params"])) != saved["params"]:
-            _relabel(draft, shared)
-        draft.replace(path)
+        if view.preset.is_script:
+            path.mkdir()
+            unpack_workdir(draft, path)
+        else:
+            if (shared := Redaction(view.stored_preset).values(saved["params"])) != saved["params"]:
+                _relabel(draft, shared)
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     return f"#{saved['member']} at step {saved['step']:,}"
+
+
+def unpack_workdir(path: Path, folder: Path) -> None:
+    with (
+        zipfile.ZipFile(path) as archive,
+        archive.open(WORKDIR) as file,
+        tarfile.open(fileobj=file, mode="r|") as files,
+    ):
+        files.extractall(folder, filter="tar")
+
+
+def _where_files_are(run: Run, view: RunView) -> str:
+    if view.best and "workdir" in view.preset.code.placeholders:
+        workdir = run.folder / "work" / f"member-{view.best.member}"
+        return f"A script saves its own model. The winner's files are in {workdir}"
+    return f"A script saves its own model. To train the winner again, see: hpt-tui show {run.reference}"
 
 
 def _whose(saved: dict[str, Any]) -> tuple[int, int]:

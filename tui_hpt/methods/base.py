@@ -11,7 +11,7 @@ from typing import Any
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
 from tui_hpt.journal import events as ev
-from tui_hpt.journal.members import Members, Result
+from tui_hpt.journal.members import Member, Members, Result
 from tui_hpt.methods.budget import Budget
 from tui_hpt.methods.decisions import drop_broken
 from tui_hpt.methods.ranking import Ranking
@@ -52,6 +52,9 @@ class Method(ABC):
         By default it drops the members that have diverged or failed.
         """
         return drop_broken(members, results)
+
+    def on_ending(self, members: Members, member: Member) -> None:  # noqa: B027 (the table says all that most need)
+        """A script has ended by itself, so the result that was heard from it last has proved to be its final one."""
 
     def recruit(self, members: Members, free: int) -> list[ev.Decision]:
         """`free` workers have nothing to do. Add members for them, or promote some. `suggest` then gives the work."""

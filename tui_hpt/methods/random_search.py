@@ -17,8 +17,8 @@ class RandomSearch(Method):
         return [self.add(member, params) for member, params in enumerate(drawn)]
 
     def suggest(self, members: Members, free: int) -> list[Work]:
-        # Patience is the population's, as in PBT. Under a time limit members finish in turn, so each has its own.
-        if self.budget.patience and not self.budget.is_timed:
+        # Patience is the population's, as in PBT. Members that finish in turn have each their own.
+        if self.budget.patience and not self.budget.is_timed and self.preset.can_pause:
             return self.budget.in_rounds(members)
         return self.budget.each_alone(members)
 

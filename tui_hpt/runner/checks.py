@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from tui_hpt.engine.messages import Reads
-from tui_hpt.errors import InputError, Problem, suggest
+from tui_hpt.errors import NO_METRIC, InputError, Problem, suggest
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.view import RunView
 from tui_hpt.work import Score
@@ -15,7 +15,6 @@ FAILURES_ALIKE = 5
 ENOUGH_MEMBERS = 16
 """Once the code has met so many members, or all, a name that none has read is taken to be a mistake."""
 _NO_LOSS = "The range test needs a loss: return the mean loss from the trainer's train()"
-_NO_METRIC = "your code gives no"
 
 
 class EarlyChecks:
@@ -46,7 +45,7 @@ class EarlyChecks:
         for metric in self._needed:
             if metric not in score.valid and math.isfinite(score.valid.get("loss", 0)):
                 key = "require" if metric not in [one.metric for one in self._view.objectives] else "metric"
-                return f"train.{key}: {_NO_METRIC} '{metric}'. {suggest(metric, score.valid)}".strip()
+                return f"train.{key}: {NO_METRIC} '{metric}'. {suggest(metric, score.valid)}".strip()
         return None
 
     def after_scores(self, scores: ev.Scores) -> None:
@@ -73,9 +72,11 @@ class EarlyChecks:
     def _check_failures(self, errors: list[str]) -> None:
         count = self._headcount
         kinds = {re.sub(r"[\d.]+(e[-+]?\d+)?", "", error.rpartition("\n")[2]) for error in errors}
-        if len(errors) < min(FAILURES_ALIKE, count) or len(kinds) > 1:
+        lacks_score = errors[0] == _NO_LOSS or re.match(rf"train\.\w+: {NO_METRIC}", errors[0])
+        enough = 1 if lacks_score and self._view.preset.is_script else min(FAILURES_ALIKE, count)
+        if len(errors) < enough or len(kinds) > 1:
             return
-        if errors[0] == _NO_LOSS or re.match(rf"train\.\w+: {_NO_METRIC}", errors[0]):
+        if lacks_score:
             raise InputError(errors[0])
         if len(errors) < count:
             raise Problem(f"The first {len(errors)} members failed alike, so the run was ended:\n{errors[0]}")

@@ -43,9 +43,9 @@ def execute(job: Job) -> None:
 
 
 def _run(job: Job, record: Record) -> None:
-    from tui_hpt.backend.links import launcher, needs_processes
+    from tui_hpt.backend.links import launcher_for, needs_processes
 
-    began = time.monotonic()
+    began, launcher = time.monotonic(), launcher_for(scripts=job.preset.is_script)
 
     def report(doing: str) -> None:
         job.claim.pulse.doing = doing

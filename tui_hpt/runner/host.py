@@ -44,7 +44,8 @@ class Host:
         self.hung_up = False
         self._signal: str | None = None
         self.lasting = False
-        """It may take many jobs. Ray reads its settings once in a process, so each run on Ray then gets its own."""
+        """It may take many jobs, and hand one over. Some then get a process of their own from the start: Ray reads its
+        settings only once, and a script would have to start again."""
         self.on_signal: Callable[[], None] = lambda: None
 
     @property
@@ -81,7 +82,7 @@ class Host:
 
     def submit(self, job: Job, *, detach: bool = False) -> Job:
         """A job that finds the worker thread busy goes to the background."""
-        if detach or self.busy or (self.lasting and job.preset.compute.address):
+        if detach or self.busy or (self.lasting and (job.preset.compute.address or job.preset.is_script)):
             return _spawn(job)
         self._job = job
         job.halt = job.halt or self._signal  # It may have come while there was no job to halt.

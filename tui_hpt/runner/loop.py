@@ -1,6 +1,6 @@
 """The loop that joins method, backend and journal."""
 
-from tui_hpt.backend.base import Lost, Outcome, Read, Scored
+from tui_hpt.backend.base import Finished, Lost, Outcome, Read, Scored
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.members import Result
 from tui_hpt.runner.control import POLL, Control
@@ -77,6 +77,12 @@ class Runner:
                 self._scribe.checks.after_reads(outcome.members, outcome.reads)
             case Lost():
                 self._scribe.write_loss(outcome)
+            case Finished(member):
+                self._members.busy.discard(member)
+                self._record.append([ev.Drop(self._members[member].last.step, member, "ended")])
+                self._method.on_ending(self._members, self._members[member])
+            case ev.Launched(member, command):
+                self._record.append([ev.Launched(member, list(map(self._scribe.hide, command)))])
             case ev.Stacks():
                 self._record.append([outcome])
             case str():

@@ -11,6 +11,7 @@ from tui_hpt.methods.base import Method
 from tui_hpt.methods.judges import judge_for
 from tui_hpt.runner.checks import EarlyChecks
 from tui_hpt.runner.record import Record
+from tui_hpt.runner.twins import Twins
 from tui_hpt.work import Score
 
 
@@ -25,6 +26,7 @@ class Scribe:
             else len(record.view.members)
         )
         self.checks = EarlyChecks(record.view, headcount)
+        self._twins = Twins(record.view)
         self._secrets = environment_values(record.view.stored_preset)
         self._winner = UNTRAINED
         self._barred = {one.id: one.row for one in self._view.members.values() if one.dropped and one.dropped.error}
@@ -57,6 +59,7 @@ class Scribe:
         )
         self._record.append([event, *self._probes(scored, sound)] if scored.rates else [event])
         self.checks.after_scores(event)
+        self._record.append(list(map(ev.Note, self._twins.notes(sound))))
         return [members[score.member].last for score in scores]
 
     def choose_winner(self, results: list[Result]) -> None:

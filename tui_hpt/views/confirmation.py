@@ -43,6 +43,8 @@ def confirmation(run: Run, view: RunView, top: int, seeds: int) -> tuple[Preset,
     table["seed"] = (view.preset.seed + _OTHER_SEED) % 2**63
     what = "the winner's schedule" if variants[0]["changes"] else f"the best {len(variants)}"
     note = f"It trains {what} of run {run.id} again, under {text.counted(seeds, 'fresh seed')}"
+    if view.preset.kind == "command" and "seed" not in view.preset.code.placeholders:
+        note += ". The command has no {seed}, so the trainings differ only as far as the script leaves them to chance"
     origin = Origin(run.id, note, fingerprints=dict(view.started.fingerprints), confirms=True)
     return build(table, "the preset that confirms"), origin
 

@@ -30,7 +30,9 @@ def member_view(member: int) -> MethodView:
         return lambda view, focus: chart(view, replace(focus, member=member))
 
     def values(view: RunView) -> list[str]:
-        return [figures.settings(view, view.members[member].params)] if member in view.members else []
+        if member not in view.members:
+            return []
+        return list(filter(None, [figures.settings(view, view.members[member].params), winner.command(view, member)]))
 
     charts = [following(chart) for chart in (curves.loss, curves.metric, curves.hyperparameter)]
     return MethodView([history, events], charts, verdict=values)

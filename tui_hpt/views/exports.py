@@ -73,6 +73,8 @@ def export(
         texts[product](sharing.redact(view), stdout)
         return None
     path = default_path(run, product, point)
+    if product == "model" and view.preset.is_script:  # It is a folder.
+        path = path.with_suffix("")
     path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
     _refuse_loss(path, run, view)
     try:
@@ -120,10 +122,13 @@ def trials(view: RunView, out: TextIO) -> None:
     shortfalls = view.shortfalls
     on_front = {point.member: point.row for point in reversed(view.front.points())}
     flags = ["feasible"] * bool(view.members.requirements) + ["on_front"] * bool(view.preset.further_objectives)
-    taken = {"member", "status", "best_step", "steps", "seconds", *flags, *scores}
+    launched = ["command"] if view.commands else []
+    taken = {"member", "status", "best_step", "steps", "seconds", *launched, *flags, *scores}
     names = [f"params.{name}" if name in taken else name for name in varied]
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_cell, ["member", "status", *names, *scores, *flags, "best_step", "steps", "seconds"]))
+    writer.writerow(
+        map(_cell, ["member", "status", *names, *scores, *flags, "best_step", "steps", "seconds", *launched])
+    )
     for member in view.members.values():
         row = on_front.get(member.id, best.get(member.id))
         params = member.params if row is None else view.params_at(row)
@@ -134,6 +139,7 @@ def trials(view: RunView, out: TextIO) -> None:
             + ["" if math.isnan(value) else value for value in values]
             + [_cell(known[flag]) for flag in flags]
             + ["" if row is None else int(table["step"][row]), member.last.step, round(seconds[member.id], 4)]
+            + [_cell(winner.command(view, member.id)) for _ in launched]
         )
 
 

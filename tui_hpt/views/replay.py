@@ -9,6 +9,7 @@ from tui_hpt.analysis.lineage import schedule
 from tui_hpt.config.loading import build
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.preset import Preset
+from tui_hpt.config.priors import NONE
 from tui_hpt.errors import InputError
 from tui_hpt.journal.events import Params
 from tui_hpt.journal.view import RunView
@@ -81,6 +82,7 @@ def _training(view: RunView, stages: list[tuple[float, Params]], at: float, leng
     preset, params = view.preset, dict(stages[0][1])
     if preset.kind == "mlp":
         params = {name: value for name, value in params.items() if name not in ("width", "depth")}
+    params = {name: NONE if value is None else value for name, value in params.items()}
     changes = [
         {"at": f"{_whole(start)} {view.unit}s", "params": preset.nest(changed)}
         for (_, earlier), (start, later) in pairwise(stages)
@@ -100,7 +102,7 @@ def _training(view: RunView, stages: list[tuple[float, Params]], at: float, leng
         first = view.created.preset["train"]
         train |= {key: first.get(key) for key in ("steps", "epochs")}
     ends_with_schedule = bool(changes) and not keeps_budget
-    if ends_with_schedule or not (train.get("steps") or train.get("epochs")):
+    if preset.can_pause and (ends_with_schedule or not (train.get("steps") or train.get("epochs"))):
         train |= {"steps": None, "epochs": None, f"{view.unit}s": _whole(at if ends_with_schedule else length)}
     if changes:
         train["patience"] = 0

@@ -48,6 +48,8 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
     if view.best and not view.all_diverged:
         best = {"member": view.best.member, "step": view.best.step, "params": redaction.values(view.best_params)}
         best |= {"valid": view.best.valid, "test": view.ended.test if view.ended else None}
+        if command := winner.command(view, view.best.member):
+            best["command"] = redaction.text(command)
     return {
         "id": run.id,
         "name": view.created.name,
@@ -200,6 +202,8 @@ def _own_findings(view: RunView, *, short: bool) -> list[str]:
         lines.append(doubt)
         if short:
             scores.pop("valid", None)
+    if (command := winner.command(view, view.best.member)) and not short:
+        scores["command"] = f"Command: {command}"
     return [*lines, *scores.values()]
 
 

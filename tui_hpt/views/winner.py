@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from typing import TYPE_CHECKING, Any
 
 from tui_hpt import text
@@ -40,6 +41,11 @@ def headline(view: RunView, winner: Best, params: Params) -> str:
     if not params:
         return f"Best: {name(winner)}"
     return f"Best: {name(winner)}, with {figures.settings(view, params)}"
+
+
+def command(view: RunView, member: int) -> str | None:
+    """Its latest, as a shell takes it."""
+    return shlex.join(view.commands[member]) if member in view.commands else None
 
 
 def nobody_qualifies(view: RunView) -> str | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from tui_hpt.config.base import DEFAULT_STEPS, MAX_MEMBERS, Refusal, Section
+from tui_hpt.config.base import DEFAULT_STEPS, MAX_MEMBERS, UNTIL_IT_ENDS, Refusal, Section
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.space import Space
 from tui_hpt.errors import suggest
@@ -31,6 +31,8 @@ class MethodConfig(Section):
     """It scores members on validation."""
     probes: ClassVar[bool] = False
     """It reports effective learning rates and the time for an epoch."""
+    pauses: ClassVar[bool] = False
+    """Its members wait for each other, and go on from their states."""
     finds_fronts: ClassVar[bool] = False
     """It takes several objectives."""
     takes_requirements: ClassVar[bool] = True
@@ -56,11 +58,11 @@ class MethodConfig(Section):
 
     def default_budget(self, preset: Preset, ticks: Ticks) -> int:
         """The ticks that a member trains for where the preset gives no budget."""
-        return DEFAULT_STEPS
+        return DEFAULT_STEPS if preset.can_pause else UNTIL_IT_ENDS
 
     def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
         """The ticks between evaluations in a run that starts with this budget."""
-        return ticks(preset.train.interval if preset.train.eval_every or not preset.counts_epochs else "1 epoch")
+        return ticks(preset.interval if preset.train.eval_every or not preset.counts_epochs else "1 epoch")
 
     def spaces(self, preset: Preset) -> list[Space]:
         """Every space that members come from."""

@@ -21,6 +21,7 @@ class HalvingConfig(PopulationConfig):
     """Successive halving: train all, stop the worse part, go on with the rest."""
 
     module = "halving"
+    pauses = True
     name: Literal["halving"] = "halving"
     eta: int = Field(2, ge=2, le=1000)
     """One member in `eta` survives each rung."""
@@ -48,7 +49,7 @@ class HalvingConfig(PopulationConfig):
         return self.bracket(preset, ticks)[-1][0]
 
     def check_budget(self, preset: Preset, ticks: Ticks) -> None:
-        if preset.train.budget and ticks(preset.train.budget) < ticks(self.rung or preset.train.interval):
+        if preset.train.budget and ticks(preset.train.budget) < ticks(self.rung or preset.interval):
             raise Refusal("method.rung", "the first rung is longer than the budget, so no member would be stopped")
 
     @classmethod

@@ -19,6 +19,7 @@ class HyperbandConfig(MethodConfig):
     """Hyperband: brackets of halving, from many short trials to a few long ones."""
 
     module = "hyperband"
+    pauses = True
     steering = PopulationConfig.steering
     name: Literal["hyperband"] = "hyperband"
     eta: int = Field(3, ge=2, le=1000)
@@ -30,7 +31,7 @@ class HyperbandConfig(MethodConfig):
         if not preset.train.budget:
             raise Refusal("train.steps", "Hyperband needs steps or epochs: the length of its longest trial")
         refuse_patience(preset, "Hyperband stops members by rank")
-        longest, shortest = span(preset.train.budget), span(self.rung or preset.train.interval)
+        longest, shortest = span(preset.train.budget), span(self.rung or preset.interval)
         if longest.in_epochs == shortest.in_epochs:  # Otherwise the rows decide, at the start.
             self.brackets(longest.amount, shortest.amount, preset.space)
 
@@ -38,7 +39,7 @@ class HyperbandConfig(MethodConfig):
         return {"rung": self.rung}
 
     def headcount(self, preset: Preset, ticks: Ticks) -> int:
-        lengths = ticks(preset.train.budget or 1), ticks(self.rung or preset.train.interval)
+        lengths = ticks(preset.train.budget or 1), ticks(self.rung or preset.interval)
         return sum(members for members, _ in self.brackets(*lengths, preset.space))
 
     @classmethod

@@ -34,7 +34,7 @@ class PbtConfig(PopulationConfig):
     """Population based training: weak members are replaced by perturbed copies of strong ones."""
 
     module = "pbt"
-    retunes = True
+    retunes = pauses = True
     steering = (*PopulationConfig.steering, "replace", "protect", "unprotect")
     name: Literal["pbt"] = "pbt"
     exploit: Literal["welch", "truncation", "tournament"] = "welch"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tui_hpt.config.hyperparameters import SWITCHES, Params
+from tui_hpt.config.hyperparameters import OWN_LOOPS, SWITCHES, Params
 from tui_hpt.config.priors import Prior
 from tui_hpt.config.space import Space
 
@@ -116,7 +116,7 @@ class Cube:
 def _switches(space: Space) -> list[str]:
     """The searched names whose value can make another inactive."""
     names = {parent for name in space.activity.texts for parent in space.activity.parents(name)}
-    if space.kind != "trainer":
+    if space.kind not in OWN_LOOPS:
         names.update(name for name in SWITCHES if name != "momentum" or "nesterov" in space.priors)
     return [name for name in space.priors if name in names]
 

@@ -75,8 +75,13 @@ class Search(Method):
     def on_results(self, members: Members, results: list[Result]) -> list[Decision]:
         for result in results:
             self._note(members, result)
-        verdicts = self._cut(members) if self.config.pause else self._stop_or_go_on(members)
+        verdicts = self._cut(members) if self.config.pause and self.preset.can_pause else self._stop_or_go_on(members)
         return drop_broken(members, results) + self._retire(members) + verdicts
+
+    def on_ending(self, members: Members, member: Member) -> None:
+        if not member.diverged:
+            self._ladder.has_finisher = True
+            self._sampler.note(members, member.last, self._curves[member.id].best, is_final=True)
 
     def recruit(self, members: Members, free: int) -> list[Decision]:
         block, allowance = self._block_size(members), self._allowance(members)
