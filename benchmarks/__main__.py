@@ -9,6 +9,7 @@ from benchmarks.harness import options
 
 GROUPS = (
     "peers",
+    "scripts",
     "sweep",
     "startup",
     "scale",
