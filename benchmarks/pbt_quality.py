@@ -13,15 +13,9 @@ from tui_hpt.files import home
 
 SEEDS = range(100, 110)
 """The settings and the first run were chosen on seeds 0 to 5."""
-TRUNCATION = {"exploit": "truncation", "fraction": 0.4}
-RECOMMENDED = TRUNCATION | {"spacing": 0.2, "restart_after": 10}
+RECOMMENDED = {"exploit": "truncation", "fraction": 0.4, "spacing": 0.2, "restart_after": 10}
 CONTROLS = {"Random search": {"name": "random"}, "Welch, no grace": {"grace": 0}}
-SETTINGS = CONTROLS | {
-    "Welch, the default": {},
-    "Truncation": TRUNCATION,
-    "Truncation, spacing": TRUNCATION | {"spacing": 0.2},
-    "Recommended": RECOMMENDED,
-}
+SETTINGS = CONTROLS | {"Welch, the default": {}, "Recommended": RECOMMENDED}
 
 
 def outcomes(table, split_by_seed):

@@ -9,7 +9,7 @@ SEEDS, STEPS, EVERY, MEMBERS = 5, 1500, 50, 16
 BUDGET = STEPS * MEMBERS
 DATA = ("mnist", "digits", "breast-cancer", "wine", "diabetes")
 METHODS = {
-    "PBT: Welch, noise": ["method.grace=0"],
+    "PBT: Welch with no grace, noise": ["method.grace=0"],
     "PBT: truncation, noise": ["method.exploit=truncation"],
     "PBT: tournament, noise": ["method.exploit=tournament"],
     "PBT: truncation, multiply": ["method.exploit=truncation", "method.explore=multiply"],
