@@ -24,7 +24,7 @@ def outcomes(table, split_by_seed):
     from tui_hpt.config.loading import build
     from tui_hpt.runner.host import Host
 
-    links.launcher.close = lambda: None  # One import of torch serves the workers of all these runs.
+    links.launcher_for(scripts=False).close = lambda: None  # One import of torch serves all these runs.
     found = {"valid": [], "test": [], "best_step": [], "last_rate": [], "seconds": []}
     for seed in SEEDS:
         assignments = ["device=cpu", "compute.threads=1", f"seed={seed}"]
