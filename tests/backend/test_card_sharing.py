@@ -77,3 +77,12 @@ def test_half_of_the_workers_leave_when_memory_runs_out(card):
     run = finish(troubled(*SLOW, "train.steps=60", "data.trouble=memory", "data.once=true", "data.step=50"))
     assert Path("struck").exists() and len(card["trained"]) == 4 > len(card["crew"].workers)
     assert history(run) == history(finish(troubled("train.steps=60", "compute.workers=1")))
+
+
+def test_a_search_uses_the_workers_that_join_and_recruits_no_more_than_they_can_train(card):
+    search = "method.name=search", "method.trials=40", "params.lr=loguniform(0.01, 0.5)", "method.start="
+    run = finish(troubled(*SLOW, "train.steps=12", *search))
+    members = run.read().view.members
+    assert len(card["trained"]) == 3 and len(members) == 40
+    journal = run.journal.read_text()
+    assert journal[: journal.rindex('"type":"add"')].count('"type":"scores"') >= 40 - 3

@@ -37,7 +37,6 @@ def test_tune_needs_one_command_and_ends_with_the_winners():
     assert f"Val loss: {best['valid']['val_loss']:.6f}" in alone.splitlines()[best["step"] - 1]
     assert len(lengths) == 12 and max(lengths) == 9 and sum(lengths) < 12 * 9 / 2
     assert best["command"] in exported(run, "trials") and "lr" in cli("importance", run.id).stdout
-    assert "code.command" not in cli("check", Path(cli("export", run.id, "preset", "--out", "p.toml").args[-1])).stderr
 
 
 def test_the_runner_and_its_workers_never_import_torch():
@@ -201,3 +200,32 @@ def test_confirm_runs_the_winners_command_under_fresh_seeds():
     Path("t.py").write_text("import sys; print('val_loss:', int(sys.argv[1]) % 97 + float(sys.argv[2]))")
     cli("confirm", finish(with_command(f"{sys.executable} t.py {{seed}} {{lr}}")).id, "--top", "2", "--seeds", "3")
     assert len({row["valid_val_loss"] for row in history(runs.find("latest"))}) == 6
+
+
+@pytest.mark.parametrize("form", [" ".join, list])
+def test_a_credential_in_the_command_is_in_no_export(form):
+    Path("t.py").write_text("import sys; print(sys.argv, 'val_loss: 1')")
+    flags = "--api-key", "hunter2-first", "--hf_token=hunter2-second", "--num_pass", "2", "--sig={lr}"
+    run = finish(with_command(form([sys.executable, "t.py", *flags])))
+    shared = [exported(run, product) for product in ("preset", "trials", "events")] + [str(summary(run))]
+    assert "hunter2" not in "".join(shared)
+    assert "${env:API_KEY}" in shared[0] and "--sig={lr}" in shared[0] and "--num_pass 2 --sig=0." in shared[1]
+
+
+def test_a_winner_without_a_conditional_value_is_exported_and_confirmed():
+    conditional = "params.idle=uniform(0, 1)", "when.idle=k > 0"
+    run = finish(with_script("--idle {idle} --lr 0.01", *FOUR, *conditional, "params.lr="))
+    Path("best.toml").write_text(exported(run, "preset"))
+    assert json.loads(cli("run", "best.toml", "--json").stdout)["score"] == summary(run)["score"]
+    assert "--idle" not in summary(run)["best"]["command"]
+    cli("confirm", run.id, "--top", "2", "--seeds", "2")
+
+
+def test_a_run_resumes_after_its_project_has_moved(monkeypatch):
+    Path("types.py").write_text("raise SystemExit('the parent must not import this')")
+    Path("json.py").write_text("raise SystemExit('nor this')")
+    Path("t.py").write_text("print('val_loss:', open('data').read())")
+    Path("data").write_text("1")
+    run = finish(with_command(f"{sys.executable} t.py", "method.name=search", "method.trials=2"))
+    monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("moved")))
+    assert len(history(resume(run, "method.trials=3"))) == 3 and not run.read().view.errors

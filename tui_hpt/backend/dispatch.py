@@ -146,4 +146,5 @@ class Dispatcher:
             ):
                 sources[one.member] = states.saved[one.start_from]
         wanted = self.wanted(worker, but=() if batch.again else (one.member for one in batch.work))
-        return m.Train(batch.number, batch.work, self.horizon, sources, worker.held - wanted, batch.again)
+        limit = self._view.preset.train.steps
+        return m.Train(batch.number, batch.work, self.horizon, sources, worker.held - wanted, batch.again, limit)

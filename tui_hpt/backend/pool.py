@@ -181,7 +181,11 @@ class Pool:
             return None
         if self.holding:
             return None if worker.is_paused or self._ending else m.Pause()
-        unwanted = set() if worker.batch else worker.held - self._dispatcher.wanted(worker)
+        if worker.batch:
+            return None
+        unwanted = worker.held - self._dispatcher.wanted(worker)
+        if not self._view.preset.can_pause:  # Its member has been given no more work.
+            unwanted |= {state for state in worker.held if state[0] not in self._view.members.busy}
         return m.Release(unwanted) if unwanted else None
 
     def _has_errands(self) -> bool:

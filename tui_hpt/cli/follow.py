@@ -55,7 +55,7 @@ def show_progress(job: Job) -> None:
     due, introduced, last = time.monotonic() + 1, False, ""
     with contextlib.suppress(InputError, OSError):  # Bad input removes the run's folder.
         reader = job.run.read()
-        earlier = reader.view.started
+        earlier, told = reader.view.started, 0
         while not wait([job.ended], timeout=0.25).done:
             reader.catch_up()
             view, pulse = reader.view, read_pulse(job.run)
@@ -63,6 +63,11 @@ def show_progress(job: Job) -> None:
                 introduced = True
                 _redraw("", on_terminal)
                 output.say("\n".join([f"Run {job.run.id} on {started.device}", *summary.notes(view)]))
+                told = len(view.notes)
+            if introduced and view.notes[told:]:
+                _redraw("", on_terminal)
+                output.say("\n".join(view.notes[told:]))
+                told = len(view.notes)
             line = "paused · " * view.paused + summary.progress(view, pulse)
             if on_terminal:
                 bar = meter(pulse.member_steps / pulse.planned if pulse and pulse.planned else 0, BAR)

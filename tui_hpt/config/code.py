@@ -1,12 +1,13 @@
 """The `[code]` table: what of the user's own is trained."""
 
 import os
-from typing import Self
+from collections.abc import Iterable
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from tui_hpt.config.base import Refusal, Section
-from tui_hpt.config.command import Command, PythonCall, placeholders, python_call, words_of
+from tui_hpt.config.command import OUR_NAMES, Command, PythonCall, placeholders, python_call, with_only, words_of
 from tui_hpt.config.data import Names, Reference
 from tui_hpt.config.hyperparameters import OWN_LOOPS, Kind
 
@@ -66,6 +67,14 @@ class Code(Section):
             return os.path.normpath(os.path.join(self.folder or "", call.target))  # noqa: PTH118
         stem = os.path.join(self.folder or "", *call.target.split("."))  # noqa: PTH118
         return next(filter(os.path.isfile, (f"{stem}.py", f"{stem}/__main__.py")), None)
+
+    def for_names(self, names: Iterable[str]) -> dict[str, Any]:
+        """This table as it is stored, for members that have only these hyperparameters."""
+        table, names = self.model_dump(mode="json", exclude_none=True), {*names}
+        if self.command and (kept := with_only(self.words, {*names, *OUR_NAMES})) != self.words:
+            table["command"] = kept
+        table["mutable"] = [name for name in self.mutable if any(name in (one, one.partition(".")[0]) for one in names)]
+        return table
 
     def files(self) -> list[str]:
         named = (self.model, self.trainer, self.loss, self.metric, self.objective, self.script, self.config)

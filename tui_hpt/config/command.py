@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainValidator
@@ -26,6 +26,22 @@ def words_of(command: str | Sequence[str]) -> list[str]:
 def placeholders(words: Sequence[str]) -> list[str]:
     found = (match["name"] for word in words for match in PLACEHOLDER.finditer(word))
     return list(dict.fromkeys(filter(None, found)))
+
+
+def is_flag_and_value(first: str, second: str) -> bool:
+    """As `--lr {lr}` is."""
+    return bool(re.fullmatch(r"--?[A-Za-z][\w.-]*", first) and re.fullmatch(r"\{[\w.+-]+\}", second))
+
+
+def with_only(words: Sequence[str], names: Container[str]) -> list[str]:
+    """Leave out each word that places another name than these, with its flag."""
+    kept: list[str] = []
+    for before, word in zip(["", *words], words, strict=False):
+        if all(name in names for name in placeholders([word])):
+            kept.append(word)
+        elif is_flag_and_value(before, word):
+            kept.pop()
+    return kept
 
 
 class PythonCall(NamedTuple):

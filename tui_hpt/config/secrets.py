@@ -24,6 +24,10 @@ _NOT_SECRET = re.compile(
 _LOGIN = re.compile(r"(?<=://)[^\s/'\"]+(?=@)")
 _PAIR = re.compile(r"(?<![\w-])([\w-]{1,100})=([^\s&;'\"]+)")
 """In a URL's query, or in a connection string."""
+_FLAG = re.compile(r"""(?<!\S)(--[\w-]{1,100}\s+['"]?)([^\s'"-][^\s'"]*)""")
+"""In a command, with its value as the next word."""
+_SETTING = re.compile(r"\{[\w.+-]+\}|[-+]?(\d{1,3}|\d*\.\d+)(e[-+]?\d+)?|true|false|none", re.IGNORECASE)
+"""In a command, what is no secret whatever its flag is called."""
 _SHORTEST = 4
 """A shorter secret is not looked for in other text, where it would match by chance."""
 
@@ -78,6 +82,8 @@ class Redaction:
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self._stand_ins: dict[str, str] = {}
+        command = stored.get("code", {}).get("command", "")
+        self._in_command(command if isinstance(command, str) else " ".join(command))
         self.values(stored)
 
     def values(self, table: Any) -> Any:
@@ -90,6 +96,8 @@ class Redaction:
 
     def _value(self, dotted: str, value: Any) -> Any:
         name, secret = dotted.rpartition(".")[2], any(map(is_secret, dotted.split(".")))
+        if dotted == "code.command":
+            return self._in_command(value)
         if secret and is_inner_prior(value):
             options = parse_prior(value).options
             return f"choices({[self._value(dotted, option) for option in options]})" if options else value
@@ -97,6 +105,14 @@ class Redaction:
         if (secret and isinstance(value, str)) or (type(value) is int and name.lower().endswith("password")):
             return self._stand_in(name, str(value))
         return self._within(name, value) if isinstance(value, str) else value
+
+    def _in_command(self, text: str) -> str:
+        def flag(found: re.Match[str]) -> str:
+            name = found[1].strip("-'\" \t\n")
+            is_credential = is_secret(name) and not _SETTING.fullmatch(found[2])
+            return found[1] + self._stand_in(name, found[2]) if is_credential else found[0]
+
+        return self._within("command", _FLAG.sub(flag, hidden(text, self._stand_ins)))
 
     def _within(self, name: str, text: str) -> str:
         def login(found: re.Match[str]) -> str:
@@ -107,6 +123,8 @@ class Redaction:
 
         def pair(found: re.Match[str]) -> str:
             secret = is_secret(found[1]) or found[1].lower() == "key"
+            if found[1].startswith("-") or name == "command":
+                secret = secret and not _SETTING.fullmatch(found[2])
             return f"{found[1]}={self._stand_in(f'{name}_{found[1]}', found[2])}" if secret else found[0]
 
         return _PAIR.sub(pair, _LOGIN.sub(login, text))

@@ -137,6 +137,8 @@ class Train(Struct):
     """The worker's states that are wanted no more, once this batch has begun."""
     again: bool = False
     """The batch has been scored before, and its states were lost."""
+    limit: int | None = None
+    """`train.steps` as it stands, which steering may have changed."""
 
 
 class Continue(Struct):

@@ -33,6 +33,8 @@ class Budget:
         self.interval = preset.method.interval(preset, clock.ticks, self.horizon)
         self.seconds = 0.0
         """On the run's clock, when the last results came."""
+        self.workers = preset.compute.first_workers
+        """How many there are by now."""
         self._own_peaks: dict[int, _Peak] = {}
         self._shared_peak = _Peak()
 

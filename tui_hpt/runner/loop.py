@@ -36,7 +36,7 @@ class Runner:
         """Decide, steer, and hand out the work that follows."""
         method, members = self._method, self._members
         method.budget.note(results)
-        method.budget.seconds = self._record.view.seconds
+        method.budget.seconds, method.budget.workers = self._record.view.seconds, len(self._crew.workers)
         self._decide(results)
         # Steering comes after the method's own decisions, which would otherwise undo it at once.
         if self._steering.is_wanted and not self._control.ending and self._steering.carry_out():

@@ -118,6 +118,8 @@ def _rename(project: Project, old: str, new: str) -> None:
     def renamed(_: str, value: object) -> object:
         if not isinstance(value, str):
             return value
+        if f"{value}/" == old:  # A command's folder.
+            return new.rstrip("/")
         return new + value.removeprefix(old) if value.startswith(old) else value.replace(f"'{old}", f"'{new}")
 
     project.preset = build(mapped(project.preset.stored(), renamed), "the run's preset")

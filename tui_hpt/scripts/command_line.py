@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from tui_hpt.config.command import NO_FLAGS, PLACEHOLDER, placeholders, words_of
+from tui_hpt.config.command import NO_FLAGS, PLACEHOLDER, is_flag_and_value, with_only, words_of
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.nesting import dotted
 from tui_hpt.config.preset import Preset
@@ -16,7 +16,6 @@ from tui_hpt.scripts.arguments import Source
 FLAGS, OVERRIDES = "--{name}={value}", "{name}={value}"
 _FLAG = re.compile(r"(?P<flag>-[\w.-]+)=\{(?P<name>[\w.+-]+)\}")
 _OVERRIDE = re.compile(r"(?P<key>\+{0,2}[A-Za-z_][\w./@-]*)=\{(?P<name>[\w.+-]+)\}")
-_ALONE = re.compile(r"\{(?P<name>[\w.+-]+)\}")
 
 
 class CommandLine:
@@ -46,14 +45,10 @@ class CommandLine:
 
     def _fill(self, template: list[str], values: Mapping[str, Any]) -> list[str]:
         words: list[str] = []
+        template = with_only(template, values)
         for before, word in zip(["", *template], template, strict=False):
-            is_absent = any(name not in values for name in placeholders([word]))
-            follows_flag = re.fullmatch(r"--?[A-Za-z][\w.-]*", before) and _ALONE.fullmatch(word)
-            if follows_flag:
+            if is_flag_and_value(before, word):
                 words.pop()
-            if is_absent:
-                continue
-            if follows_flag:
                 words += self._flag(before, values[word[1:-1]], is_joined=False)
             elif found := _FLAG.fullmatch(word):
                 words += self._flag(found["flag"], values[found["name"]], is_joined=True)

@@ -1,6 +1,7 @@
 """Members that are runs of `code.command`: what those that run once and those that pause have in common."""
 
 import json
+import math
 import os
 import time
 from abc import abstractmethod
@@ -128,6 +129,10 @@ class CommandMembers(ScriptMembers):
             raise self._metric_needed()
         return Failure(f"train.metric: {NO_METRIC} '{self._metric}'. {self._launch.reader.why_none()}")
 
+    @property
+    def _is_overdue(self) -> bool:
+        return self._waited > (self._preset.train.timeout or math.inf)
+
     def _trouble(self) -> Failure | None:
         findings, timeout = self._findings, self._preset.train.timeout
         if not self._metric and findings.has_held_out_score:
@@ -136,7 +141,7 @@ class CommandMembers(ScriptMembers):
                 raise self._metric_needed()
         if self._metric and not findings.source and self._waited > METRIC_WAIT and findings.names:
             self._notes.append(f"{m.NO_SCORE_YET}: the script has given {', '.join(findings.offered())}")
-        if timeout and self._waited > timeout:
+        if timeout and self._is_overdue:
             return Failure(f"It gave no score within train.timeout, which is {duration(timeout)}", "timeout")
         return None
 

@@ -27,7 +27,7 @@ class RunOnce(CommandMembers):
             self._start(work, workdir)
             self._step = 0
         self._work, self._state, self._waited = work, (work.member, command.batch), 0.0
-        self._report, self._is_last = None, work.until == self._preset.train.steps and not command.again
+        self._report, self._is_last = None, work.until == command.limit and not command.again
 
     def release(self, keep: set[StateId]) -> None:
         if self._state not in keep:
@@ -41,7 +41,7 @@ class RunOnce(CommandMembers):
             self._step, self._report = self._step + 1, report if self._step >= work.step else None
         is_running = launch.status is None
         if self._step == work.until and self._report:
-            if self._is_last and is_running and not launch.reader.backlog:
+            if self._is_last and is_running and not launch.reader.backlog and not self._is_overdue:
                 return None
             return Score(work.member, self._step, self._report.train, self._report.valid)
         if is_running:

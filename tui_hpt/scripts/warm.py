@@ -10,6 +10,9 @@ from typing import Any
 
 from tui_hpt.config.command import PythonCall
 
+_START = "import sys; sys.path[:] = filter(None, sys.path); exec(open(sys.argv[2], encoding='utf-8').read())"
+"""Neither our folder nor the current one is on the path while the parent imports what it needs itself."""
+
 Lesson = list[Any]
 """`import` and a module, or `set`, a variable and its value. An import that is `tied` cannot be made earlier."""
 
@@ -69,7 +72,7 @@ class WarmParent:
     def fork(self, call: PythonCall, environment: Mapping[str, str], descriptors: list[int]) -> None:
         """`environment` is added to the parent's. The descriptors are for output, errors and lessons."""
         if not self.process or self.process.poll() is not None:
-            self._start(call.interpreter)
+            self._start(call)
         script = Path(self._folder, call.target)
         request = call._asdict() | {
             "path": self._folder if call.is_module else str(script.resolve().parent),
@@ -101,14 +104,14 @@ class WarmParent:
             self.socket.close()
             self.process = None
 
-    def _start(self, interpreter: list[str]) -> None:
+    def _start(self, call: PythonCall) -> None:
         self.close()
         (self.socket, theirs), self._answers = socket.socketpair(), b""
         with theirs:
-            # As a file, it would put our own folder first on the script's path.
-            source = (Path(__file__).parent / "warm_parent.py").read_text()
+            # The script's name is there only so that `ps` shows it.
+            arguments = [str(theirs.fileno()), str(Path(__file__).with_name("warm_parent.py")), call.target]
             self.process = subprocess.Popen(
-                [*interpreter, "-c", f"exec(compile({source!r}, '<hpt-tui>', 'exec'))", str(theirs.fileno())],
+                [*call.interpreter, "-c", _START, *arguments],
                 cwd=self._folder,
                 env=self._environment,
                 stdin=subprocess.DEVNULL,

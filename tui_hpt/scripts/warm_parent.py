@@ -29,6 +29,7 @@ _HARMLESS_THREADS = ("jemalloc_bg_thd",)
 def serve(connection: socket.socket) -> "dict[str, Any]":
     """Returns only in a member's process, with the request."""
     loaded = 0
+    sys.path.insert(0, "")
     while True:
         request, descriptors = _receive(connection)
         sys.path[0] = request["path"]

@@ -40,6 +40,7 @@ def confirmation(run: Run, view: RunView, top: int, seeds: int) -> tuple[Preset,
     if isinstance(config := view.preset.method, CompareConfig):
         method |= {"take": config.take, "score_on": config.score_on}
     table = trainings[0].stored() | {"params": {}, "method": method, "description": f"Confirms run {run.id}"}
+    table["code"] = view.preset.code.for_names(name for row, _ in candidates for name in view.params_at(row))
     table["seed"] = (view.preset.seed + _OTHER_SEED) % 2**63
     what = "the winner's schedule" if variants[0]["changes"] else f"the best {len(variants)}"
     note = f"It trains {what} of run {run.id} again, under {text.counted(seeds, 'fresh seed')}"

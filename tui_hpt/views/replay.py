@@ -91,6 +91,7 @@ def _training(view: RunView, stages: list[tuple[float, Params]], at: float, leng
     table: dict[str, Any] = preset.stored() | {
         "params": preset.nest(params),
         "when": {},
+        "code": preset.code.for_names(name for _, values in stages for name in values),
         "method": {"name": "train", "changes": changes},
     }
     table["description"] = description

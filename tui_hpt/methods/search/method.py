@@ -59,7 +59,7 @@ class Search(Method):
 
     def suggest(self, members: Members, free: int) -> list[Work]:
         running = [member for member in self._unfinished(members) if not self._is_paused(member)]
-        if self.preset.compute.first_workers == 1:
+        if self.budget.workers == 1:
             # Those furthest behind go first, so that the order of results does not depend on the worker's queue.
             now = min((member.at for member in running), default=0)
             running = [] if members.busy else [member for member in running if member.at == now]
@@ -210,7 +210,7 @@ class Search(Method):
     def _allowance(self, members: Members) -> Allowance:
         evaluations, seconds = math.inf, self.budget.seconds
         if (limit := self.preset.train.max_time) and seconds and members.batches:
-            evaluations = (limit - seconds) / (seconds * self.preset.compute.first_workers / len(members.batches))
+            evaluations = (limit - seconds) / (seconds * self.budget.workers / len(members.batches))
         return Allowance(self.budget, self._steps_left() - steps_of(self._promised(members), self.budget), evaluations)
 
     def _promised(self, members: Members) -> list[Stretch]:
