@@ -119,6 +119,13 @@ def test_two_nodes_agree_with_a_local_run(inside, trainer):
         there("resume", run.id, *sets("compute.workers=1", "compute.address=", "train.steps=120"))
         assert exported(run, "history") == exported(finish(loading.load(Path(trainer))), "history")
 
+        # Workdirs travel between the nodes.
+        step = """cd $0; echo $1 >> rates; awk '{ sum += $1 } END { print "loss", sum }' rates"""
+        script = "--", "sh", "-c", step, "{workdir}", "{lr}", "{until}"
+        pbt = "method.name=pbt", "method.population=4", "params.lr=uniform(0, 1)", "train.steps=4", "code.folder=/"
+        tune = "tune", "--metric", "loss", *sets(*pbt)
+        assert history(there(*tune, *sets(*on_cluster), *script)) == history(there(*tune, *script))
+
         # A worker that Ray loses costs nothing but time.
         command = [*inside, PROGRAM, "run", trainer, "--name", "hit", *sets(*on_cluster, "data.pause=0.02")]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as runner:

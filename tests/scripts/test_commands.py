@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from console_support import console
 from script_support import FOUR, LR, PAUSING, script, with_command, with_script
 from support import cli, events, exported, finish, history, resume, summary, until
 from troubled_support import processes
 
+from tui_hpt.config.loading import to_toml
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal import commands, runs
 from tui_hpt.journal.member_logs import LARGEST
@@ -229,3 +231,14 @@ def test_a_run_resumes_after_its_project_has_moved(monkeypatch):
     run = finish(with_command(f"{sys.executable} t.py", "method.name=search", "method.trials=2"))
     monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("moved")))
     assert len(history(resume(run, "method.trials=3"))) == 3 and not run.read().view.errors
+
+
+async def test_the_console_edits_a_command_runs_it_in_the_background_and_shows_the_winners():
+    Path("s.toml").write_text(to_toml(with_script("", *SEARCH)))
+    async with console("s.toml", size=(160, 42)) as ui:
+        await ui.press("e")
+        await ui.see("script.py")
+        assert "[data]" not in ui.text()
+        await ui.press("r")
+        await ui.see("Command: ")
+        assert not ui.app.host.busy and summary(runs.find("latest"))["best"]["command"] in ui.text()

@@ -33,6 +33,14 @@ _OFFERS: dict[str, Iterable[Any]] = {
     "name": METHODS,
 }
 """Values to step through, for fields that take other text too."""
+_OF_TORCH = {f"compute.{key}" for key in ("resident", "precision", "graphs", "deterministic")}
+_NO_USE = {
+    "mlp": {"code.mutable", "compute.deterministic"},
+    "trainer": {"compute.graphs"},
+    "command": _OF_TORCH,
+    "objective": {*_OF_TORCH, "code.mutable"},
+}
+"""By kind of member."""
 _WHEN = "Use a hyperparameter only when a condition holds. Press a to add one: momentum = optimizer == 'sgd'"
 _USUAL_PRIORS = {
     "momentum": "uniform(0.1, 0.99)",
@@ -132,10 +140,7 @@ def fields(table: Table) -> list[Field]:
         hidden.add("train.require")
     if not code and form != "function":
         hidden.add("train.timeout")
-    if kind == "mlp":
-        hidden |= {"code.mutable", "compute.deterministic"}
-    elif kind == "trainer":
-        hidden.add("compute.graphs")
+    hidden |= _NO_USE.get(kind, set())
     if parts["compute"].get("workers", 1) == 1 and not parts["compute"].get("address"):
         hidden.add("compute.gpus_per_worker")
     params = parts["params"]
@@ -143,6 +148,8 @@ def fields(table: Table) -> list[Field]:
     models: dict[str, Any] = dict(
         zip(_TABLES, (Data, known.Hyperparameters, Section, Train, config, Code, Checkpoint, Compute), strict=True)
     )
+    if kind in ("command", "objective") and not parts["data"]:  # The script stands where the data would.
+        models = {"code": Code} | {name: model for name, model in models.items() if name != "data"}
     found = list(_section((), {key: table[key] for key in table if not _opens(table, key)}, Preset, hidden))
     for name, model in models.items():
         own = {key: value for key, value in parts[name].items() if (name, key) != ("method", "variants")}

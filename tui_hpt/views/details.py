@@ -50,10 +50,18 @@ def _winner_schedule(view: RunView, focus: Focus) -> Table:
     return pbt.schedule_table(view, pbt.winning_schedule(view), "The winner's schedule")
 
 
+def _winner_lines(view: RunView) -> list[str]:
+    if not view.best:
+        return []
+    return list(
+        filter(None, [winner.headline(view, view.best, view.best_params), winner.command(view, view.best.member)])
+    )
+
+
 WINNER_VIEW = MethodView(
     [_winner_history, _winner_schedule],
     [curves.loss, curves.metric, curves.hyperparameter],
-    verdict=lambda view: [winner.headline(view, view.best, view.best_params)] if view.best else [],
+    verdict=_winner_lines,
 )
 
 
