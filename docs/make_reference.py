@@ -25,7 +25,11 @@ Each name under `[params]` is a constant or a prior. A prior is text, which is p
 | `"uniform(0, 0.5)"` | Evenly between its bounds |
 | `"loguniform(1e-5, 1)"` | Evenly in the logarithm |
 | `"normal(0, 1)"` | Around a mean, with a deviation |
+| `"lognormal(-7, 1)"` | The same in the natural logarithm. Both are cut off four deviations from the mean |
+| `"beta(2, 5)"` | Between 0 and 1, from a beta distribution |
 | `"choices([[64], [128, 128]])"` | One of the values |
+| `"choices(['sgd', 'adam'], weights=[1, 3])"` | One of the values, in these proportions |
+| `"loguniform(32, 256, q=8)"` | Any range, rounded to a multiple of `q`. A whole `q` gives whole numbers |
 | `"uniform(1, 4, discrete=True)"` | Whole numbers, both ends included |
 | `"uniform(16, 256, discrete=True, shape=3)"` | A list of draws |
 

@@ -72,7 +72,8 @@ def _narrowed(found: Importance, factors: list[Factor], widen: bool) -> Prior:
         )
     if low >= high:
         return prior
-    return Prior("loguniform" if prior.log else "uniform", low, high, discrete=prior.discrete, shape=prior.shape)
+    kind = "loguniform" if prior.log else "uniform"
+    return Prior(kind, low, high, discrete=prior.discrete, shape=prior.shape, q=prior.q)
 
 
 def _value(prior: Prior, raw: float) -> float:

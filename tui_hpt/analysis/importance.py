@@ -231,7 +231,7 @@ def _grid(prior: Prior, n_points: int) -> Values:
     steps = np.linspace(*prior.raw_bounds, n_points)
     return (
         np.unique([prior.to_raw(prior.from_raw(raw)) for raw in steps.tolist()]).astype(float)
-        if prior.discrete
+        if prior.spacing
         else steps
     )
 

@@ -86,8 +86,8 @@ def _cases(prior: Prior, name: str, comparisons: list[Comparison]) -> list[Any]:
         return list(prior.options)
     marks = [value for value in named if isinstance(value, int | float) and prior.low <= value <= prior.high]
     marks = sorted({prior.low, prior.high, *marks})
-    if prior.discrete:
-        near = {math.floor(mark) + offset for mark in marks for offset in (-1, 0, 1)}
+    if prior.spacing:
+        near = {prior.rounded(mark + offset * prior.spacing) for mark in marks for offset in (-1, 0, 1)}
         return [value for value in sorted(near) if prior.contains(value)]
     # A draw from a range never hits one given number.
     return [(low + high) / 2 for low, high in itertools.pairwise(marks)]

@@ -105,7 +105,7 @@ class Preset(Section):
         """The names that may change while a member trains."""
         if self.is_script and self.can_pause and not self.code.mutable:
             space = self.space
-            ranges = [name for name, prior in space.priors.items() if not prior.discrete]
+            ranges = [name for name, prior in space.priors.items() if not prior.is_whole]
             return frozenset([*ranges, *(name for name, value in space.constants.items() if type(value) is float)])
         ours = {"mlp": TUNABLE | {"dropout"}, "model": TUNABLE}.get(self.kind, frozenset())
         in_tables = {name for name, place in self.places.items() if place[0] in self.code.mutable}

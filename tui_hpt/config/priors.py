@@ -1,6 +1,6 @@
 """Priors, parsed as data and never evaluated.
 
-Each value has a raw form in which its prior is flat: log10 for `loguniform`, the index for `choices`.
+Each value has a raw form, in which it is moved and plotted: log10 for `loguniform`, the index for `choices`.
 """
 
 from __future__ import annotations
@@ -11,10 +11,14 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tui_hpt.errors import suggest
+
+if TYPE_CHECKING:
+    from statistics import NormalDist
 
 MAX_LENGTH = 20_000
 MAX_ELEMENTS = 1024
@@ -27,8 +31,12 @@ _USAGE = {
     "uniform": "uniform(low, high)",
     "loguniform": "loguniform(low, high)",
     "normal": "normal(mean, std)",
+    "lognormal": "lognormal(mean, std)",
+    "beta": "beta(a, b)",
     "choices": "choices([a, b, …])",
 }
+_LOG_KINDS = ("loguniform", "lognormal")
+_MOST_MULTIPLES = 1e12
 
 
 @dataclass(frozen=True)
@@ -39,21 +47,44 @@ class Prior:
     options: tuple[Any, ...] = ()
     mean: float = 0.0
     std: float = 0.0
+    """With `mean`, of the natural logarithm for `lognormal`."""
     discrete: bool = False
     shape: tuple[int, ...] = ()
+    exponents: tuple[float, ...] = ()
+    """`a` and `b` of `beta`."""
+    weights: tuple[float, ...] = ()
+    """Of the options, if they are not equally likely."""
+    q: float = 0
+    """Draws are rounded to a multiple of this. `low` and `high` are then the first and the last multiple."""
+    unrounded: tuple[float, ...] = ()
+    """With `q`, the bounds of a draw before it is rounded."""
 
     def __str__(self) -> str:
-        first, second = (self.mean, self.std) if self.kind == "normal" else (self.low, self.high)
+        first, second = (self.mean, self.std) if self.std else self.exponents or self.unrounded or (self.low, self.high)
         parts = [repr(list(self.options))] if self.options else [f"{first:.12g}", f"{second:.12g}"]
         if self.discrete and not self.options:
             parts.append("discrete=True")
+        if self.q:
+            parts.append(f"q={self.q!r}")
+        if self.weights:
+            parts.append(f"weights={list(self.weights)}")
         if self.shape:
             parts.append(f"shape={self.shape[0] if len(self.shape) == 1 else self.shape}")
         return f"{self.kind}({', '.join(parts)})"
 
     @property
     def log(self) -> bool:
-        return self.kind == "loguniform"
+        """Its values belong on a logarithmic axis, which those that `q` can round to 0 do not."""
+        return self.kind in _LOG_KINDS and self.low > 0
+
+    @property
+    def spacing(self) -> float:
+        """The distance between neighbouring values, or 0 if any number can be drawn."""
+        return 1 if self.discrete else self.q
+
+    @property
+    def is_whole(self) -> bool:
+        return self.discrete or (bool(self.q) and isinstance(self.q, int))
 
     @property
     def element(self) -> Prior:
@@ -67,9 +98,49 @@ class Prior:
     @property
     def size(self) -> float:
         """How many different values there are."""
-        if not self.discrete:
+        if not self.spacing:
             return math.inf
-        return int(self.high - self.low + 1) ** math.prod(self.shape)
+        return (round((self.high - self.low) / self.spacing) + 1) ** math.prod(self.shape)
+
+    def numbers(self) -> list[float]:
+        """All that an element can be, for a prior with a spacing. Options go by their indices."""
+        return [self.rounded(self.low + index * self.spacing) for index in range(int(self.element.size))]
+
+    def rounded(self, number: float) -> float:
+        """The nearest number on the prior's spacing."""
+        if self.q:
+            return _multiple(round(number / self.q), self.q)
+        return round(number) if self.discrete else float(number)
+
+    @property
+    def flat_bounds(self) -> tuple[float, float]:
+        """The ends of `flatten`. Each whole number owns the stretch that rounds to it, the two ends included."""
+        margin = 0.5 if self.discrete else 0
+        low, high = self.unrounded or (self.low - margin, self.high + margin)
+        return self.flatten(low), self.flatten(high)
+
+    def flatten(self, number: float) -> float:
+        """Its place on a scale on which draws fall evenly."""
+        if self.unrounded:
+            number = min(max(number, self.unrounded[0]), self.unrounded[1])
+        if self.exponents:
+            from scipy.special import betainc
+
+            return float(betainc(*self.exponents, number))
+        if self.std:
+            return self._normal.cdf(math.log(number) if self.kind == "lognormal" else number)
+        return math.log10(number) if self.kind == "loguniform" else number
+
+    def from_flat(self, flat: float) -> Any:
+        """The element at a place on that scale."""
+        if self.exponents:
+            from scipy.special import betaincinv
+
+            return self._nearest(float(betaincinv(*self.exponents, min(max(flat, 0), 1))))
+        if self.std:
+            number = self._normal.inv_cdf(min(max(flat, 1e-12), 1 - 1e-12))
+            return self._nearest(math.exp(number) if self.kind == "lognormal" else number)
+        return self._nearest(10**flat) if self.kind == "loguniform" and not self.log else self.from_raw(flat)
 
     def to_raw(self, element: Any) -> float:
         if self.options:
@@ -80,10 +151,7 @@ class Prior:
         """The element at a raw position, clipped to the prior."""
         low, high = self.raw_bounds
         raw = min(max(raw, low), high)
-        value = min(max(10**raw if self.log else raw, self.low), self.high)
-        if self.options:
-            return self.options[round(value)]
-        return round(value) if self.discrete else float(value)
+        return self._nearest(10**raw if self.log else raw)
 
     def sample(self, rng: Random) -> Any:
         return self.fill(lambda: self._draw(rng))
@@ -111,7 +179,7 @@ class Prior:
         if self.options:
             return all(element in self.options for element in elements)
         return all(
-            _is_number(element) and self.low <= element <= self.high and not (self.discrete and element % 1)
+            _is_number(element) and self.low <= element <= self.high and self.rounded(element) == element
             for element in elements
         )
 
@@ -119,16 +187,19 @@ class Prior:
         return replace(self, low=max(self.low, low), high=min(self.high, high))
 
     def _draw(self, rng: Random) -> Any:
-        # Each whole number owns the stretch that rounds to it, the two ends included.
-        margin = 0.5 if self.discrete else 0
-        low, high = self.low - margin, self.high + margin
-        if self.kind == "normal":
-            from statistics import NormalDist
+        if self.weights:
+            return rng.choices(self.options, self.weights)[0]
+        return self.from_flat(rng.uniform(*self.flat_bounds))
 
-            normal = NormalDist(self.mean, self.std)
-            share = rng.uniform(normal.cdf(low), normal.cdf(high))
-            return self.from_raw(normal.inv_cdf(min(max(share, 1e-12), 1 - 1e-12)))
-        return self.from_raw(rng.uniform(*(map(math.log10, (low, high)) if self.log else (low, high))))
+    def _nearest(self, number: float) -> Any:
+        number = min(max(number, self.low), self.high)
+        return self.options[round(number)] if self.options else self.rounded(number)
+
+    @cached_property
+    def _normal(self) -> NormalDist:
+        from statistics import NormalDist
+
+        return NormalDist(self.mean, self.std)
 
 
 def choices(options: Sequence[Any]) -> Prior:
@@ -180,12 +251,17 @@ def parse_prior(text: str) -> Prior:
         keywords = {str(keyword.arg): _literal(keyword.value) for keyword in call.keywords}
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise ValueError(f"cannot read this prior. Write {_USAGE[kind]} with plain values") from None
-    for name in keywords.keys() - {"discrete", "shape"}:
-        raise ValueError(f"{_USAGE[kind]} has no option '{name}'. {suggest(name, ['discrete', 'shape'])}")
+    offered = ["discrete", "shape", "weights" if kind == "choices" else "q"]
+    for name in keywords.keys() - {*offered}:
+        raise ValueError(f"{_USAGE[kind]} has no option '{name}'. {suggest(name, offered)}")
     discrete = keywords.get("discrete", False)
     if not isinstance(discrete, bool):
         raise ValueError("discrete should be True or False")
     prior = _choices(arguments) if kind == "choices" else _range(kind, arguments, discrete)
+    if "q" in keywords:
+        prior = _quantised(prior, keywords["q"])
+    if "weights" in keywords:
+        prior = _weighted(prior, keywords["weights"])
     return replace(prior, shape=_shape(keywords.get("shape", [])))
 
 
@@ -196,6 +272,11 @@ def _is_number(value: Any) -> bool:
 def _literal(node: ast.expr) -> Any:
     if isinstance(node, ast.List | ast.Tuple):
         return [_literal(item) for item in node.elts]
+    if isinstance(node, ast.Dict):
+        keys = [key.value if isinstance(key, ast.Constant) else None for key in node.keys]
+        if not all(isinstance(key, str) for key in keys):
+            raise ValueError
+        return dict(zip(keys, map(_literal, node.values), strict=True))
     if isinstance(node, ast.Name):
         return {"true": True, "false": False, "null": None}.get(node.id, node.id)
     value = unquote(ast.literal_eval(node))
@@ -219,11 +300,19 @@ def _range(kind: str, arguments: list[Any], discrete: bool) -> Prior:
         raise ValueError(f"{_USAGE[kind]} takes two numbers")
     low, high = arguments
     mean = std = 0.0
-    if kind == "normal":
+    if kind == "beta":
+        if min(arguments) <= 0 or discrete:
+            raise ValueError("beta(a, b) takes two numbers above 0, and draws fractions between 0 and 1")
+        return Prior(kind, 0.0, 1.0, exponents=tuple(arguments))
+    if kind in ("normal", "lognormal"):
         mean, std = arguments
         if std <= 0:
             raise ValueError("the deviation should be greater than 0")
         low, high = mean - NORMAL_REACH * std, mean + NORMAL_REACH * std
+    if kind == "lognormal":
+        if max(-low, high) > 230:
+            raise ValueError("lognormal takes the mean and the deviation of the logarithm, and these are too large")
+        low, high = math.exp(low), math.exp(high)
     if low >= high:
         raise ValueError(f"the low bound {low:g} should be below the high bound {high:g}")
     if kind == "loguniform" and low <= 0:
@@ -233,6 +322,32 @@ def _range(kind: str, arguments: list[Any], discrete: bool) -> Prior:
         if low >= high:
             raise ValueError("a discrete prior needs at least two whole numbers between its bounds")
     return Prior(kind, low, high, mean=mean, std=std, discrete=discrete)
+
+
+def _quantised(prior: Prior, q: Any) -> Prior:
+    if prior.discrete:
+        raise ValueError("give either q or discrete=True")
+    if not _is_number(q) or q <= 0:
+        raise ValueError("q should be a number above 0")
+    if max(-prior.low, prior.high) > q * _MOST_MULTIPLES:
+        raise ValueError(f"q={q:g} is too fine for draws of up to {max(-prior.low, prior.high):g}")
+    # A bound that lies halfway between two multiples reaches only the inner one.
+    first, last = math.floor(round(prior.low / q, 9) + 0.5), math.ceil(round(prior.high / q, 9) - 0.5)
+    if first >= last:
+        raise ValueError(f"with q={q:g}, every draw is rounded to {_multiple(first, q):g}. Give a smaller q")
+    return replace(prior, low=_multiple(first, q), high=_multiple(last, q), q=q, unrounded=(prior.low, prior.high))
+
+
+def _multiple(count: int, q: float) -> float:
+    """Three times 0.1 is 0.3."""
+    return count * q if isinstance(q, int) else float(f"{count * q:.15g}")
+
+
+def _weighted(prior: Prior, weights: Any) -> Prior:
+    is_one_each = isinstance(weights, list) and len(weights) == len(prior.options)
+    if not is_one_each or not all(_is_number(weight) and weight > 0 for weight in weights):
+        raise ValueError("weights should list a number above 0 for each choice")
+    return replace(prior, weights=tuple(weights))
 
 
 def _shape(shape: Any) -> tuple[int, ...]:

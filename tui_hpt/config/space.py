@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -96,10 +97,10 @@ class Space:
             raise ValueError("takes one value, so its prior cannot have a shape")
         if prior.options and not prior.shape:
             options = [self.checked(name, option) for option in prior.options]
-            return parse_prior(f"choices({options})")
-        if name in ("hidden", "width", "depth", "batch_size", "warmup") and not prior.discrete:
+            return replace(parse_prior(f"choices({options})"), weights=prior.weights)
+        if name in ("hidden", "width", "depth", "batch_size", "warmup") and not prior.is_whole:
             raise ValueError("takes whole numbers: add discrete=True to its prior")
-        if prior.kind == "normal":
+        if prior.kind == "normal" and not prior.q:
             self.checked(name, prior.fill(lambda: prior.from_raw(prior.mean)))
             prior = prior.within(*_limits(name, prior))
         ends = prior.options or (prior.low, prior.high)
@@ -201,7 +202,7 @@ class Space:
         elements = iter(prior.elements(value))
         if prior.options:
             return prior.fill(lambda: prior.from_raw(prior.to_raw(next(elements))))
-        return prior.fill(lambda: (int if prior.discrete else float)(next(elements)))
+        return prior.fill(lambda: (int if prior.is_whole else float)(next(elements)))
 
 
 def identity(params: Mapping[str, Any]) -> str:
@@ -210,7 +211,7 @@ def identity(params: Mapping[str, Any]) -> str:
 
 
 def _values(prior: Prior) -> Iterator[Any]:
-    elements = prior.options or range(int(prior.low), int(prior.high) + 1)
+    elements = prior.options or prior.numbers()
     for combination in itertools.product(elements, repeat=math.prod(prior.shape)):
         yield prior.fill(iter(combination).__next__)
 

@@ -1,5 +1,6 @@
 """The preset form as a table: each field's value, and beside it its fault, its default or a picture of its prior."""
 
+import itertools
 import math
 
 from tui_hpt.config.form import Field
@@ -60,6 +61,9 @@ def picture(prior: Prior) -> str:
     places = [prior.low + (prior.high - prior.low) * (at + 0.5) / _PICTURE for at in range(_PICTURE)]
     if prior.kind == "normal":
         density = [math.exp(-(((place - prior.mean) / prior.std) ** 2) / 2) for place in places]
+    elif prior.q or prior.kind in ("beta", "lognormal"):
+        edges = [prior.flatten(prior.low + (prior.high - prior.low) * at / _PICTURE) for at in range(_PICTURE + 1)]
+        density = [above - below for below, above in itertools.pairwise(edges)]
     else:
         density = [1 / place if prior.log else 1 for place in places]
     bars = "".join(_BARS[round(6 * one / max(density))] for one in density)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -31,6 +31,12 @@ class SearchConfig(MethodConfig):
     """Where new members' values come from. `auto` learns from the scores so far."""
     pause: bool = True
     """Members may wait at a rung, with their state. If not, each goes on at once or is stopped for good."""
+    rungs: list[Annotated[int, Field(gt=0, le=MAX_STEPS)]] | None = Field(None, max_length=100)
+    """Stop members only after these numbers of evaluations, by rank alone. `[]` stops none. By default it chooses."""
+    eta: float = Field(3.0, gt=1)
+    """With `rungs`, one member in so many goes on from each."""
+    target: float | None = None
+    """No new member starts once a score is at least this good."""
     start: list[Params] = Field([], max_length=MAX_MEMBERS)
     """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
 
@@ -41,6 +47,8 @@ class SearchConfig(MethodConfig):
             raise Refusal("method.trials", "the search has no end. Give trials, member_steps or train.max_time")
         if len(self.start) > (self.trials or MAX_MEMBERS):
             raise Refusal("method.start", f"lists more members than the {self.trials} trials")
+        if self.eta != type(self).model_fields["eta"].default and not self.rungs:
+            raise Refusal("method.eta", "would be ignored: it goes with method.rungs")
         check_start(self.start, preset.space)
 
     def headcount(self, preset: Preset, ticks: Ticks) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -25,14 +24,12 @@ class Axis:
         self._prior = prior
         self.options = sorted(prior.options) if _are_numbers(prior.options) else list(prior.options)
         self.is_unordered = len(self.options) > 2 and not _are_numbers(prior.options)
-        self._normal = NormalDist(prior.mean, prior.std) if prior.kind == "normal" else None
-        margin = 0.5 if prior.discrete else 0.0  # Each whole number owns the stretch that rounds to it.
-        self._low, self._high = self._flatten(prior.low - margin), self._flatten(prior.high + margin)
+        self._low, self._high = prior.flat_bounds
         self.is_coarse = bool(self.options) or prior.size <= _MOST_CELLS
         if self.is_coarse:
-            numbers = range(int(prior.low), int(prior.high) + 1)
+            numbers = prior.numbers()
             self._centres = np.array([self._share(number) for number in numbers])
-            self._edges = np.array([self._share(number + 0.5) for number in numbers[:-1]])
+            self._edges = np.array([self._share(number + prior.spacing / 2) for number in numbers[:-1]])
 
     def encode(self, element: Any) -> float:
         return self._share(self.options.index(element) if self.options else element)
@@ -40,22 +37,14 @@ class Axis:
     def decode(self, share: float) -> Any:
         if self.options:
             return self.options[min(int(share * len(self.options)), len(self.options) - 1)]
-        flat = self._low + share * (self._high - self._low)
-        if self._normal:
-            flat = self._normal.inv_cdf(min(max(flat, 1e-12), 1 - 1e-12))
-        return self._prior.from_raw(flat)
+        return self._prior.from_flat(self._low + share * (self._high - self._low))
 
     def snap(self, shares: Array) -> Array:
         """The coordinates of the values that these decode to, on a coarse axis."""
         return self._centres[np.searchsorted(self._edges, shares, side="right")]
 
     def _share(self, number: float) -> float:
-        return (self._flatten(number) - self._low) / (self._high - self._low)
-
-    def _flatten(self, number: float) -> float:
-        if self._normal:
-            return self._normal.cdf(number)
-        return math.log10(number) if self._prior.log else number
+        return (self._prior.flatten(number) - self._low) / (self._high - self._low)
 
 
 class Cube:

@@ -14,6 +14,7 @@ from tui_hpt.methods.decisions import drop, drop_broken
 from tui_hpt.methods.search.allowance import Allowance, Spending, Stretch, steps_of
 from tui_hpt.methods.search.bayesian import BayesianSampler
 from tui_hpt.methods.search.curves import Curves
+from tui_hpt.methods.search.given_rungs import GivenLadder
 from tui_hpt.methods.search.rungs import Ladder
 from tui_hpt.methods.search.sampler import STARTUP, Sampler
 from tui_hpt.work import Work
@@ -41,6 +42,9 @@ class Search(Method):
         super().__init__(*setting)
         preset, objectives = self.preset, 1 + len(self.preset.further_objectives)
         self._ladder = Ladder(self.budget, is_limit_given=bool(preset.train.budget), objectives=objectives)
+        if self.config.rungs is not None:
+            self._ladder = GivenLadder(self.budget, self.config.rungs, self.config.eta, objectives=objectives)
+        self._has_met_target = False
         self._curves, self._spending = Curves(self.ranking), Spending()
         self._sampler = _sampler_class(self.config.sampler)(preset, self.config.start, self.inherited, self.ranking)
         self._hopeless: set[int] = set()
@@ -85,7 +89,7 @@ class Search(Method):
 
     def recruit(self, members: Members, free: int) -> list[Decision]:
         block, allowance = self._block_size(members), self._allowance(members)
-        newcomers = min(free * block, self._headcount() - len(members))
+        newcomers = 0 if self._has_met_target else min(free * block, self._headcount() - len(members))
         promoted = self._due_for_promotion(members, block, is_last_call=newcomers <= 0)
         stretches = [Stretch(member.params, member.at, self._ladder.next_stop(member.at)) for member in promoted]
         if finalists := self._finalists(members, block, allowance, stretches, newcomers):
@@ -114,10 +118,15 @@ class Search(Method):
         is_final = result.row == member.row and (member.done or self.budget.is_done(member))
         self._ladder.note(member.id, result.at, best, is_final=is_final)
         self._sampler.note(members, result, best, is_final=is_final)
-        if not member.dropped and self._curves.is_hopeless(member.id, self._ladder.end(result.at)):
+        if (target := self.config.target) is not None and not result.shortfall:
+            self._has_met_target |= result.score >= target if self.ranking.maximize else result.score <= target
+        if not member.dropped and self._is_hopeless(member.id, result.at):
             self._hopeless.add(member.id)
         else:
             self._hopeless.discard(member.id)
+
+    def _is_hopeless(self, member: int, at: int) -> bool:
+        return self.config.rungs is None and self._curves.is_hopeless(member, self._ladder.end(at))
 
     def _retire(self, members: Members) -> list[Decision]:
         """Let go of fully trained members. The best stays, so that it can go on if the limit is raised."""
@@ -129,7 +138,7 @@ class Search(Method):
         losers = {member.id: member for member in self._unfinished(members) if member.id in self._hopeless}
         room = _MOST_PAUSED + self._block_size(members) // 2
         for at, paused in self._paused(members).items():
-            hopeful = [member for member in paused if not self._curves.is_hopeless(member.id, self._ladder.end(at))]
+            hopeful = [member for member in paused if not self._is_hopeless(member.id, at)]
             kept = {member.id for member in hopeful[:room]}
             losers |= {member.id: member for member in paused if member.id not in kept}
         return [drop(member, "cut") for member in losers.values()]
