@@ -48,6 +48,13 @@ class Draft:
         draft.write(text)
         return draft
 
+    @staticmethod
+    def to_edit(entry: Entry) -> Draft:
+        """A W&B sweep file stays as it is: what is edited is a new preset that does the same."""
+        if not loading.is_sweep(entry.path):
+            return Draft(entry)
+        return Draft.new(entry.name, loading.to_toml(loading.load(entry.path)), here=True)
+
     @property
     def dirty(self) -> bool:
         return self.text != self.base

@@ -6,11 +6,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tui_hpt.config.loading import parse, read_text
+from tui_hpt.config.loading import is_sweep, read_text, table_in
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.files import home
 
 DEFAULT = "digits-pbt"
+_PRESET_SIGN = r"(?m)^\s*\[(params|method|code)\]"
+_SWEEP_SIGN = r"""(?m)^method *: *["']?(grid|random|bayes)\b"""
 
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.
@@ -40,7 +42,7 @@ class Entry:
     def headline(self) -> tuple[str, str]:
         """The method and the description, read without checking the rest."""
         try:
-            table = parse(read_text(self.path), self.path.name)
+            table = table_in(read_text(self.path), Path(self.path.name))
         except InputError as error:
             return "?", str(error)
         method = table.get("method", {})
@@ -57,12 +59,13 @@ def file_name(name: str) -> str:
 
 
 def nearby() -> list[Entry]:
-    """The presets in the current folder. Other TOML files are told apart by their tables."""
+    """The presets and sweep files in the current folder. Other TOML and YAML files are told apart by their keys."""
     found = []
     with contextlib.suppress(OSError):
-        for path in sorted(filter(Path.is_file, Path.cwd().glob("*.toml")))[:200]:
+        paths = (path for path in Path.cwd().iterdir() if path.suffix == ".toml" or is_sweep(path))
+        for path in sorted(filter(Path.is_file, paths))[:200]:
             with contextlib.suppress(InputError):
-                if re.search(r"(?m)^\s*\[(params|method|code)\]", read_text(path)):
+                if re.search(_SWEEP_SIGN if is_sweep(path) else _PRESET_SIGN, read_text(path)):
                     found.append(Entry(path, "file"))
     return found
 
@@ -85,6 +88,6 @@ def find(reference: str) -> Entry:
     for path in (reference, reference + ".toml"):
         if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112 (these never raise)
             return Entry(Path(path).absolute(), "file")
-    if reference.endswith(".toml") or os.sep in reference:
+    if reference.endswith(".toml") or is_sweep(Path(reference)) or os.sep in reference:
         raise InputError(f"{reference}: no such file")
     raise InputError(f"No preset is called '{reference}'. {suggest(reference, named)}")

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from tui_hpt.config.base import Refusal
 from tui_hpt.config.data import form_of
 from tui_hpt.config.explain import problems
 from tui_hpt.config.methods import METHODS
@@ -20,6 +21,7 @@ from tui_hpt.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 20
+SWEEP_SUFFIXES = (".yaml", ".yml")
 
 Table = dict[str, Any]
 
@@ -35,7 +37,7 @@ def read_text(path: Path) -> str:
         with path.open(encoding="utf-8-sig") as file:
             return file.read(MAX_BYTES + 1)
     except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text, which TOML requires. Save it as UTF-8") from None
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
@@ -51,13 +53,29 @@ def parse(text: str, origin: str) -> Table:
         raise _too_deep(origin) from None
 
 
+def is_sweep(path: Path) -> bool:
+    return path.suffix.lower() in SWEEP_SUFFIXES
+
+
+def table_in(text: str, path: Path) -> Table:
+    """The unchecked table that a preset's file, or a W&B sweep file, at `path` would hold."""
+    if not is_sweep(path):
+        return parse(text, str(path))
+    from tui_hpt.config.sweeps.translation import table_of
+
+    try:
+        return table_of(text, path)
+    except Refusal as refusal:
+        raise PresetError(str(path), [(refusal.key, str(refusal))]) from None
+
+
 def load(path: Path, assignments: Iterable[str] = ()) -> Preset:
     return from_text(read_text(path), path, assignments)
 
 
 def from_text(text: str, path: Path, assignments: Iterable[str] = ()) -> Preset:
     """The preset that a file at `path` would hold. Its relative paths start at that file's folder."""
-    return build(parse(text, str(path)), str(path), assignments, path.absolute().parent)
+    return build(table_in(text, path), str(path), assignments, path.absolute().parent)
 
 
 def build(table: Table, origin: str, assignments: Iterable[str] = (), folder: Path | None = None) -> Preset:

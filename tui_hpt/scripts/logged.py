@@ -13,6 +13,7 @@ from typing import Any
 from tui_hpt.scripts.pairs import HELD_OUT, TRAINING
 
 WANDB_LOG = "wandb-log.jsonl"
+WANDB_SOURCE = "wandb.log"
 MOST_FILES = 5000
 """That are looked through, in a workdir that also holds data."""
 Row = dict[str, Any]
@@ -37,7 +38,7 @@ class LogFiles:
                 if path.name == "metrics.csv" and self._has_changed(path):
                     yield from (("metrics.csv", row) for row in self._table_rows(path))
                 elif path.name == WANDB_LOG and self._has_changed(path):
-                    yield from (("wandb.log", row) for row in self._json_rows(path))
+                    yield from ((WANDB_SOURCE, row) for row in self._json_rows(path))
                 elif ".tfevents." in path.name and self._has_changed(path):
                     yield from (("TensorBoard's files", row) for row in self._event_rows(path))
 

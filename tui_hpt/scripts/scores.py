@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError, suggest
-from tui_hpt.scripts.logged import LogFiles
+from tui_hpt.scripts.logged import WANDB_SOURCE, LogFiles
 from tui_hpt.scripts.pairs import HELD_OUT, TRAINING, Pair, key_of, names_a_split, pairs_in, pairs_of
 from tui_hpt.scripts.printed import Line, Screen
 
@@ -60,6 +60,8 @@ class ScoreReader:
         self._keys = {name: key_of(name) for name in (*filter(None, [metric]), *preset.train.named_scores)}
         self._objectives = {metric, *preset.train.metrics}
         self._pattern = re.compile(preset.code.pattern) if preset.code.pattern else None
+        self._reads_only_wandb = preset.code.wandb and not self._pattern
+        """What such a script prints is mostly rounded, and would come first."""
         endings = (re.escape(key.rpartition("_")[2]).encode() for key in self._keys.values())
         is_plain = all(key.isascii() for key in self._keys.values()) and not self._pattern
         self._wanted = re.compile(b"|".join(endings), re.IGNORECASE) if is_plain and self._keys else None
@@ -74,6 +76,8 @@ class ScoreReader:
         self._taken, self._is_closed = 0, False
 
     def feed(self, stream: str, printed: bytes) -> None:
+        if self._reads_only_wandb:
+            return
         findings = self._findings
         wants_names = not findings.source and findings.lines_searched < LINES_FOR_NAMES
         for line in self._screens[stream].feed(printed, None if wants_names or not self._keys else self._wanted):
@@ -117,9 +121,11 @@ class ScoreReader:
         elif names:
             nearest = suggest(metric, names)
             hint = f"It gave: {', '.join(names)}" + (f". {nearest}" if nearest.startswith("Did") else "")
+        elif self._reads_only_wandb:
+            hint = "It passed no number to wandb.log. To read a score that it prints, set code.pattern"
         else:
             hint = "It gave no named number. Have it print a line such as val_loss=0.41, or set code.pattern"
-        if self._files.needs_tensorboard:
+        if self._files.needs_tensorboard and not self._reads_only_wandb:
             hint += ". To read its TensorBoard files: pip install tensorboardX"
         return hint
 
@@ -135,6 +141,8 @@ class ScoreReader:
         is_printed = self._findings.source in STREAMS and len(self._other_sources) == len(self._others)
         if not is_printed and time.monotonic() > self._files_read + FILES_EVERY:
             for source, row in self._files.new_rows():
+                if self._reads_only_wandb and source != WANDB_SOURCE:
+                    continue
                 self._read(source, pairs_of(row), ", ".join(f"{name}={value}" for name, value in row.items()))
             self._files_read = time.monotonic()
 
@@ -160,7 +168,7 @@ class ScoreReader:
             return
         value, shape = named[self._metric].value, re.sub(r"[\d.\s]+", "", shown)
         last_value, last_shape = self._last_seen.get(source, (None, shape))
-        if value == last_value and (source == BAR or shape != last_shape):
+        if value == last_value and source != WANDB_SOURCE and (source == BAR or shape != last_shape):
             return  # It is said once more, as in "saving the model with val_loss 0.41".
         self._last_seen[source], self._first_seen = (value, shape), min(self._first_seen, time.monotonic())
         report = _report(self._metric, value, [pair for pair in pairs if pair not in named.values()])

@@ -66,6 +66,8 @@ class PresetsPage(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("run", "edit", "duplicate", "rename", "delete"):
             entry = next((pane.current for pane in self.query(TablePane)), None)
+            if entry and loading.is_sweep(entry.path) and action in ("duplicate", "rename"):
+                return False
             return entry is not None and (action not in ("rename", "delete") or entry.origin != "shipped")
         return True
 
@@ -73,7 +75,7 @@ class PresetsPage(Page):
         self.action_edit()
 
     def action_edit(self) -> None:
-        self.attempt(lambda: self.shell.edit(Draft(self.table.current)))
+        self.attempt(lambda: self.shell.edit(Draft.to_edit(self.table.current)))
 
     def action_run(self) -> None:
         def start() -> None:

@@ -1,0 +1,1 @@
+"""W&B sweep files, read as presets."""

@@ -1,0 +1,1 @@
+"""The callbacks that wandb has for other libraries."""
