@@ -1,6 +1,5 @@
 """Members that are runs of `code.command`: what those that run once and those that pause have in common."""
 
-import json
 import math
 import os
 import time
@@ -12,11 +11,11 @@ from tui_hpt.config import config_files
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import messages as m
 from tui_hpt.errors import NO_METRIC, Failure, InputError, MetricNeeded
+from tui_hpt.scripts import for_wandb
 from tui_hpt.scripts.arguments import Source, is_ever_read, read_source
 from tui_hpt.scripts.collisions import Collisions
 from tui_hpt.scripts.command_line import CommandLine
 from tui_hpt.scripts.launch import Command, Launch
-from tui_hpt.scripts.logged import WANDB_LOG
 from tui_hpt.scripts.members import ScriptMembers
 from tui_hpt.scripts.scores import Findings, ScoreReader
 from tui_hpt.scripts.warm import WarmParent
@@ -29,7 +28,6 @@ NAMES_WAIT = 1.0
 """Without a metric, a script runs for this long after its first score of held-out data, in case more follow."""
 METRIC_WAIT = 60.0
 """Seconds without the metric after which the names that did appear are shown."""
-STAND_INS = Path(__file__).parent / "stand_ins"
 
 
 class CommandMembers(ScriptMembers):
@@ -42,7 +40,7 @@ class CommandMembers(ScriptMembers):
         self._line = CommandLine(preset, source)
         self._environment = os.environ | {"PYTHONUNBUFFERED": "1"}
         if code.wandb:
-            self._environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STAND_INS), os.getenv("PYTHONPATH")]))
+            self._environment |= for_wandb.shared_environment()
         self._parent = WarmParent(self._folder, self._environment, run_folder / "code", warm=code.warm)
         self._collisions = Collisions(self._folder, run_folder / "swap-launches", worker)
         self._findings = Findings()
@@ -92,11 +90,11 @@ class CommandMembers(ScriptMembers):
         ours = {"seed": work.seed, "workdir": str(workdir), "until": work.until}
         if self._preset.code.config:
             ours["config"] = str(self._write_config(work))
-        own_environment = {}
+        self._launched, own_environment = self._line.words(work.params, ours), {}
         if self._preset.code.wandb:
-            own_environment["HPT_TUI_PARAMS"] = json.dumps(self._preset.for_code(work.params))
-            own_environment["HPT_TUI_WANDB_LOG"] = str(workdir / WANDB_LOG)
-        self._launched = self._line.words(work.params, ours)
+            own_environment = for_wandb.own_environment(self._preset, work.params, workdir)
+            json_path = self._run_folder / "configs" / f"member-{work.member}-args.json"
+            self._launched = for_wandb.with_macros_filled(self._launched, self._preset, work.params, json_path)
         command = Command(self._launched, self._folder, self._environment, own_environment)
         self._collisions.launching()
         self._launch = Launch(

@@ -1,7 +1,6 @@
 """A sweep's `parameters` as a preset's `[params]`."""
 
 import math
-from collections import Counter
 from typing import Any
 
 from tui_hpt.config.base import Refusal, require_plain
@@ -127,7 +126,9 @@ def _grid_points(keys: Keys) -> list[float]:
 
 def _probabilities(keys: Keys) -> list[float]:
     shares = keys.items("probabilities")
-    if len(shares) != len(keys.items("values")) or not all(type(one) in (int, float) and 0 <= one <= 1 for one in shares):
+    if len(shares) != len(keys.items("values")) or not all(
+        type(one) in (int, float) and 0 <= one <= 1 for one in shares
+    ):
         raise keys.refusal("probabilities", "should list a number from 0 to 1 for each of the values")
     if not math.isclose(sum(shares), 1, abs_tol=1e-5):
         raise keys.refusal("probabilities", f"should add up to 1, not {sum(shares):g}")
@@ -136,11 +137,11 @@ def _probabilities(keys: Keys) -> list[float]:
 
 def _choices(values: list[Any], shares: list[float]) -> Any:
     """A value that is listed twice is twice as likely."""
-    options, weights = {}, Counter[str]()
+    options, weights = {}, dict[str, float]()
     for value, share in zip(values, shares, strict=True):
         if share:
             options[repr(value)] = value
-            weights[repr(value)] += share  # type: ignore[assignment]
+            weights[repr(value)] = weights.get(repr(value), 0) + share
     if len(options) == 1:
         return _constant(*options.values())
     option = f", weights={list(weights.values())}" if len({*weights.values()}) > 1 else ""

@@ -12,7 +12,17 @@ from tui_hpt.config.sweeps.parameters import params_of
 from tui_hpt.config.sweeps.reading import read_yaml
 from tui_hpt.errors import InputError
 
-_HONOURED = ("program", "command", "method", "metric", "parameters", "early_terminate", "run_cap", "name", "description")
+_HONOURED = (
+    "program",
+    "command",
+    "method",
+    "metric",
+    "parameters",
+    "early_terminate",
+    "run_cap",
+    "name",
+    "description",
+)
 _FOR_THE_SERVICE = ("entity", "project", "controller", "apiVersion", "kind")
 """They say where W&B files and steers a sweep, which changes nothing of what is run."""
 _LAUNCH = "belongs to W&B Launch, which needs W&B's servers. Name the script under program"
