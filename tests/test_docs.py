@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_its_commands_work_and_its_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text):
-        if name := re.match(r"# (\w+\.(?:py|toml))\n", block):
+        if name := re.match(r"# (\w+\.(?:py|toml|yaml))\n", block):
             Path(name[1]).write_text(block)
         elif language == "sh":
             path = {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}

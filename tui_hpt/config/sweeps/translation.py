@@ -72,7 +72,7 @@ def _method(sweep: Keys, method: str, space: Space) -> dict[str, Any]:
     trials = min(cap, math.prod(prior.size for prior in space.priors.values()))
     if trials > MAX_MEMBERS and (method == "grid" or "run_cap" in sweep):
         raise Refusal("run_cap", f"should be set to {MAX_MEMBERS:,} or less, the most members that a run can have")
-    table = {
+    table: dict[str, Any] = {
         "name": "search",
         "trials": min(trials, MAX_MEMBERS),
         "sampler": "auto" if method == "bayes" else "random",
