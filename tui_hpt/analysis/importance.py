@@ -166,6 +166,8 @@ class Importance:
         """Whether values beyond a bound are valid, and not known to diverge."""
         prior = factor.prior
         bottom, top = prior.raw_bounds
+        if prior.ends_by_nature(side):
+            return False
         if factor.safe[0] >= bottom if side == "low" else factor.safe[1] <= top:
             return False
         if not self.study.space:

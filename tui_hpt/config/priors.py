@@ -102,6 +102,10 @@ class Prior:
             return math.inf
         return (round((self.high - self.low) / self.spacing) + 1) ** math.prod(self.shape)
 
+    def ends_by_nature(self, side: str) -> bool:
+        """Whether no prior of this kind reaches beyond its `low` or `high` bound."""
+        return self.kind == "beta" or (self.kind in _LOG_KINDS and side == "low" and self.low == 0)
+
     def numbers(self) -> list[float]:
         """All that an element can be, for a prior with a spacing. Options go by their indices."""
         return [self.rounded(self.low + index * self.spacing) for index in range(int(self.element.size))]
