@@ -8,6 +8,8 @@ import numpy as np
 from benchmarks.harness import options
 
 SEEDS = 10
+FIRST_SEED = 700
+"""Figures are reported from this seed on. Tune the search on lower ones."""
 
 
 class Traces:
@@ -19,8 +21,9 @@ class Traces:
             raise SystemExit("Give --curves, the folder with lcbench, taskset and xgboost")
         numbered = list(enumerate(suite.names(options.curves)))[::every]
         self.names, self.sign = [name for _, name in numbered], 1 if suite.maximize else -1
+        own_seeds = range(FIRST_SEED, FIRST_SEED + seeds)
         found = [
-            [_trace(tuner, suite(options.curves, name), 1000 * index + seed, arguments) for seed in range(seeds)]
+            [_trace(tuner, suite(options.curves, name), 1000 * index + seed, arguments) for seed in own_seeds]
             for index, name in numbered
         ]
         self.scores, self.others = np.moveaxis(np.array(found, float), -1, 0)

@@ -1,0 +1,39 @@
+"""The search in real runs."""
+
+import numpy as np
+from search_support import PLANE, preset_of, simulate
+from support import assert_survives_kills, events, finish, resume, small, summary, table
+
+from benchmarks.search import sleeper
+from tui_hpt.config.loading import build
+
+
+def test_members_start_and_go_on_stacked():
+    batches = events(finish(small("search", "method.trials=96")), "scores")
+    assert max(len(batch["members"]) for batch in batches) == 16
+    assert max(len(batch["members"]) for batch in batches if batch["steps"][0] > 4) >= 4
+
+
+def test_kills_change_nothing_where_members_stack():
+    assert_survives_kills(table("search") | {"method": {"name": "search", "trials": 48}})
+
+
+def test_a_resume_adds_trials_and_keeps_the_earlier_ones():
+    run = finish(small("search", "method.trials=12"))
+    added = events(run, "add")
+    resume(run, "method.trials=20")
+    assert events(run, "add")[:12] == added
+    assert summary(run)["result"]["trials"] == 20
+
+
+def test_a_real_run_decides_as_the_simulation_does():
+    def score(params, step):
+        trainer = sleeper.Trainer(params, {})
+        trainer.train(step, params)
+        return trainer.evaluate()["score"]
+
+    preset = preset_of(PLANE | {"seconds": 0}, member_steps=120)
+    real = finish(build(preset.stored() | {"code": {"trainer": f"{sleeper.__file__}:Trainer"}}, "test"))
+    simulated = simulate(preset, score).members.history
+    for column in ("member", "step", "score"):
+        np.testing.assert_array_equal(real.read().view.history[column], simulated[column])
