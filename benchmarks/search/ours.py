@@ -1,5 +1,6 @@
 """Our search on a task, with default settings. Each function returns a trace, as those of the rivals do."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tui_hpt.runner.host import Host
 
 
 def preset_for(task, seed, method, *, steps=STEPS, objectives=1, workers=1):
+    """Without `steps` it is that of a script, which can only be simulated."""
     directions = ["max" if task.maximize else "min", "min"]
     goal = {"metric": ["score", "other"][:objectives], "direction": directions[:objectives]}
     table = {
@@ -25,6 +27,8 @@ def preset_for(task, seed, method, *, steps=STEPS, objectives=1, workers=1):
         "method": {"name": "search"} | method,
         "compute": {"workers": workers},
     }
+    if not steps:
+        table |= {"code": {"command": "python train.py"}, "data": {}, "train": goal}
     return build(table, "benchmark")
 
 
@@ -41,10 +45,18 @@ def search(task, seed, budget):
     return _trace(run_whole(preset_for(task, seed, {"member_steps": budget})).history)
 
 
-def simulated(task, seed, budget, workers=1, **method):
-    """The same decisions without the processes, so that any number of workers can run at one speed."""
+def simulated(task, seed, budget, workers=1, until=math.inf, **method):
+    """The same decisions without the processes, so that any number of workers can run at one speed.
+
+    `until` breaks the search off after so many steps, without its knowing beforehand.
+    """
     preset = preset_for(task, seed, {"member_steps": budget} | method, workers=workers)
-    return _simulate(preset, task.scores)
+    return _simulate(preset, task.scores, until=until)
+
+
+def script(task, seed, budget):
+    """Its members cannot pause, and it is not told how long they train."""
+    return _simulate(preset_for(task, seed, {"member_steps": budget}, steps=None), task.scores, length=STEPS)
 
 
 def one_score(task, seed, trials, step, objectives=1):
@@ -53,9 +65,11 @@ def one_score(task, seed, trials, step, objectives=1):
     return _simulate(preset, lambda params, _: task.scores(params, step))
 
 
-def _simulate(preset, scores):
-    run = Simulation(preset, lambda params, step: dict(zip(("score", "other"), scores(params, step), strict=True)))
-    return _trace(run.run().members.history)
+def _simulate(preset, scores, *, until=math.inf, length=math.inf):
+    def named(params, step):
+        return dict(zip(("score", "other"), scores(params, step), strict=True))
+
+    return _trace(Simulation(preset, named, length=length).run(results=until).members.history)
 
 
 def _trace(history):

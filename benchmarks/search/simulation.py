@@ -18,12 +18,13 @@ from tui_hpt.methods.search import Search
 class Simulation:
     """`score(params, step)` gives a number, or a dict of scores that may say `done`.
 
-    An evaluation takes `duration(params)` seconds, and a worker trains up to `stack` members at once.
+    An evaluation takes `duration(params)` seconds, and a worker trains up to `stack` members at once. With a `length`,
+    members end as scripts do: after so many steps, which is heard only once they have been given more to do.
     """
 
-    def __init__(self, preset, score, *, stack=1, inherited=(), duration=lambda params: 1):
+    def __init__(self, preset, score, *, stack=1, inherited=(), duration=lambda params: 1, length=math.inf):
         self.preset, self.score, self.stack, self.inherited = preset, score, stack, inherited
-        self.duration = duration
+        self.duration, self.length = duration, length
         self.members, self.events, self.blocks = Members(), [], []
         self.members.score_column, *self.members.other_columns = (f"valid_{name}" for name in preset.train.metrics)
         self.members.requirements = [parse_requirement(text) for text in preset.train.require]
@@ -32,11 +33,16 @@ class Simulation:
         """What each choice of new members really took."""
         self._queue, self._running = [], []
 
-    def run(self, *, restart_every=None):
-        """A restart loses the method and the work under way, as a kill does."""
+    def run(self, *, restart_every=None, results=math.inf):
+        """A restart loses the method and the work under way, as a kill does. It breaks off after so many `results`."""
         self._start()
         while self._running and self.seconds < (self.preset.train.max_time or math.inf):
+            if len(self.members.history) >= results:
+                break
             self.seconds, _, block = heapq.heappop(self._running)
+            if block[0].step >= self.length:
+                self._end(self.members[block[0].member])
+                continue
             self._enter(block)
             if restart_every and len(self.blocks) % restart_every == 0:
                 self._start()
@@ -80,11 +86,18 @@ class Simulation:
         work = self.method.suggest(self.members, 0)
         self.members.busy.update(one.member for one in work)
         self._queue = sorted(self._queue + work, key=lambda one: one.member)
-        while self._queue and len(self._running) < self.preset.compute.workers:
+        while self._queue and len(self._running) < self.preset.compute.first_workers:
             block = [one for one in self._queue if one.step == self._queue[0].step][: self.members.stack]
             self._queue = [one for one in self._queue if one not in block]
-            heapq.heappush(self._running, (self.seconds + self.duration(block[0].params), block[0].member, block))
-        return self.preset.compute.workers - len(self._running)
+            took = self.duration(block[0].params) if block[0].step < self.length else 0
+            heapq.heappush(self._running, (self.seconds + took, block[0].member, block))
+        return self.preset.compute.first_workers - len(self._running)
+
+    def _end(self, member):
+        self.members.busy.discard(member.id)
+        self._append([ev.Drop(member.last.step, member.id, "ended")])
+        self.method.on_ending(self.members, member)
+        self._go_on([])
 
     def _enter(self, block):
         found = [self.score(one.params, one.until) for one in block]

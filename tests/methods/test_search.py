@@ -9,6 +9,7 @@ import pytest
 from search_support import PLANE, bowl, preset_of, simulate
 
 from tui_hpt.config.base import Refusal
+from tui_hpt.config.loading import build
 from tui_hpt.config.space import identity
 from tui_hpt.journal import events as ev
 
@@ -129,6 +130,35 @@ def test_members_that_cannot_pause_train_without_a_break(workers):
     assert all(times[-1] - times[0] == len(times) - 1 for times in seconds.values())
     assert run.members[run.best.member].at == 27
     assert steps_spent(run) < 60 * 27 / 3
+
+
+def script_preset(**method):
+    table = {"code": {"command": "python train.py"}, "params": PLANE, "train": {"metric": "score", "direction": "max"}}
+    return build(table | {"method": {"name": "search"} | method}, "test")
+
+
+def test_scripts_of_unknown_length_are_stopped_early():
+    run = simulate(script_preset(trials=60), length=27)
+    assert run.members[run.best.member].done
+    assert math.dist(run.members[run.best.member].params.values(), (0.3, 0.7)) < 0.1
+    assert steps_spent(run) < 60 * 27 / 3
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_script_is_not_cut_at_its_last_score(length):
+    run = simulate(script_preset(trials=30), length=length)
+    assert {member.dropped.reason for member in run.members.values() if member.at == length} == {"ended"}
+
+
+def test_scripts_with_one_score_draw_what_members_of_one_step_do():
+    scripts, trainers = simulate(script_preset(trials=30), length=1), simulate(preset_of(trials=30, steps=1))
+    assert values(scripts, "x") == values(trainers, "x")
+
+
+@pytest.mark.parametrize("length", [1, 12])
+def test_a_restart_changes_nothing_where_scripts_end_after_their_last_score(length):
+    whole = simulate(script_preset(trials=40), length=length)
+    assert whole.events == simulate(script_preset(trials=40), length=length, restart_every=1).events
 
 
 def test_a_curve_that_levels_off_below_the_leader_is_stopped_between_rungs():

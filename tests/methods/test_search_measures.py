@@ -29,5 +29,5 @@ def test_steps_are_counted_on_the_mean_curve():
 
 
 def test_seconds_are_counted_on_the_mean_curve():
-    traces = [np.array([[1, 4], [3, 2], [4, 9]]), np.array([[2, 4], [5, 0]])]
+    traces = [np.array(trace, float) for trace in ([[1, 4], [3, 2], [4, 9]], [[2, 4], [5, 0]])]
     assert [seconds_to(traces, loss) for loss in (4, 3, 1, 0)] == [2, 3, 5, math.inf]

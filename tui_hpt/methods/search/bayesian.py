@@ -29,11 +29,11 @@ _MOST_REPEATS = 100
 
 class BayesianSampler(LearningSampler):
     _kernels: Sequence[Kernel] = ()
-    _fitted_on: tuple[int, int] | None = None
+    _fitted_on: tuple[int, int | None] | None = None
     """How many members had been scored, and where the first rung lay."""
 
-    def propose(self, members: Members, numbers: range, first_rung: int) -> list[Params]:
-        explores = self.observations.has_curves
+    def propose(self, members: Members, numbers: range, first_rung: int | None) -> list[Params]:
+        explores = first_rung is not None
         count = sum(not explores or number % _RANDOM_EVERY > 0 for number in numbers)
         if not count or not self.is_ready():
             return []
@@ -78,7 +78,7 @@ class BayesianSampler(LearningSampler):
         moved = points + sizes * rng.standard_normal(points.shape) * ~self.cube.unordered
         return self.cube.snap(np.where(is_redrawn, rng.random(points.shape), moved))
 
-    def _fit(self, first_rung: int) -> Sequence[Kernel]:
+    def _fit(self, first_rung: int | None) -> Sequence[Kernel]:
         """On the rows up to one of a fixed series of members, so that a resumed run fits the same."""
         scored = STARTUP
         while (more := math.ceil(scored * _REFIT_GROWTH)) <= len(self.observations.first_rows):

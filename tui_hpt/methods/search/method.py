@@ -85,7 +85,7 @@ class Search(Method):
     def on_ending(self, members: Members, member: Member) -> None:
         if not member.diverged:
             self._ladder.has_finisher = True
-            self._sampler.note(members, member.last, self._curves[member.id].best, is_final=True)
+            self._sampler.note_ending(member.id)
 
     def recruit(self, members: Members, free: int) -> list[Decision]:
         block, allowance = self._block_size(members), self._allowance(members)
@@ -149,9 +149,11 @@ class Search(Method):
         for member in self._unfinished(members):
             if member.id in self._hopeless:
                 verdicts.append(drop(member, "cut"))
-            elif self._is_paused(member) and self._has_seat(member, can_wait=False):
+            elif not self._is_paused(member):
+                continue
+            elif self._ladder.is_late(member.at) or self._has_seat(member, can_wait=False):
                 verdicts.append(Promote([member.id], self._ladder.next_stop(member.at)))
-            elif self._is_paused(member):
+            else:
                 verdicts.append(drop(member, "cut"))
         return verdicts
 
@@ -192,7 +194,8 @@ class Search(Method):
     def _add(self, members: Members, count: int, allowance: Allowance) -> list[Decision]:
         added: list[Decision] = []
         left = allowance.steps
-        for params in self._sampler.ask(members, count, self._ladder.first) if count > 0 and left > 0 else ():
+        first_rung = None if self._ladder.is_late(self._ladder.first) else self._ladder.first
+        for params in self._sampler.ask(members, count, first_rung) if count > 0 and left > 0 else ():
             left -= steps_of([self._first_stretch(params)], self.budget)
             if left < 0 and (members or added):
                 break

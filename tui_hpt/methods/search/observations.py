@@ -47,8 +47,6 @@ class Observations:
         self._places, self._scores = array("d"), array("d")
         self.first_rows: list[int] = []
         """Of each owner, in the order in which they were first scored."""
-        self.has_curves = False
-        """Some score has come before the end of its training."""
 
     def __len__(self) -> int:
         return len(self._owners)
@@ -72,7 +70,10 @@ class Observations:
         self._next_rows.append(2**62)
         self._places.append(at)
         self._scores.extend((*merits, slack))
-        self.has_curves |= at < math.inf and merits[0] > -math.inf
+
+    def finish(self, owner: int) -> None:
+        """The owner's latest row has proved to be the end of its training."""
+        self._places[self._latest_rows[owner]] = math.inf
 
     def has(self, owner: int) -> bool:
         return owner in self._latest_rows

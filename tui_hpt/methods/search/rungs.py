@@ -98,6 +98,10 @@ class Ladder:
     def has_rung(self, at: int) -> bool:
         return at in self.rungs and self.first <= at <= self._budget.limit / 2
 
+    def is_late(self, at: int) -> bool:
+        """More than half of a training lies behind this place. It may be a script's last score, which is no rung."""
+        return 2 * at > self.end()
+
     def next_stop(self, at: int) -> int:
         place = max(self.first, self._places[bisect.bisect_right(self._places, at)])
         return place if self.has_rung(place) else self._budget.limit

@@ -37,8 +37,14 @@ class Sampler:
         """Hear a result. `best` is its member's standing so far, or None if this is a failure."""
         self._count(members)
 
-    def ask(self, members: Members, count: int, first_rung: int) -> list[Params]:
-        """The values of `count` more members, or of fewer if the space is used up."""
+    def note_ending(self, member: int) -> None:
+        """The result that was heard from this member last has proved to be its final one."""
+
+    def ask(self, members: Members, count: int, first_rung: int | None) -> list[Params]:
+        """The values of `count` more members, or of fewer if the space is used up.
+
+        There is no `first_rung` where members end before they could be stopped.
+        """
         self._count(members)
         self._given = set()
         rng = Random(f"{self.seed}:sample:{len(members)}")
@@ -50,7 +56,7 @@ class Sampler:
             found.append(params)
         return found
 
-    def propose(self, members: Members, numbers: range, first_rung: int) -> list[Params]:
+    def propose(self, members: Members, numbers: range, first_rung: int | None) -> list[Params]:
         """Values for some of the members with these numbers, each of which `claim` has passed. The rest are drawn."""
         return []
 
@@ -103,6 +109,9 @@ class LearningSampler(Sampler):
         else:
             slack = best[0] or _margin(members, result)
             self.observations.add(result.member, point, math.inf if is_final else result.at, best[1:-1], slack)
+
+    def note_ending(self, member: int) -> None:
+        self.observations.finish(member)
 
     def is_ready(self) -> bool:
         return len(self.observations.first_rows) >= STARTUP

@@ -19,7 +19,7 @@ from tui_hpt.methods.search.sampler import LearningSampler
 class TpeSampler(LearningSampler):
     """TPE goes by the order of trials alone. Giving it ours takes care of failures, requirements and fronts."""
 
-    def propose(self, members: Members, numbers: range, first_rung: int) -> list[Params]:
+    def propose(self, members: Members, numbers: range, first_rung: int | None) -> list[Params]:
         if not numbers or not self.is_ready():
             return []
         rng = np.random.default_rng([self.seed, len(members)])
