@@ -57,25 +57,20 @@ def against_cqr():
         _print_steps("ASHA-CQR", found, rival)
 
 
-def other_settings():
-    """The same measure where members cannot pause, and with random draws, over five seeds."""
+def scripts():
+    """The same measure where members cannot pause, and their length is not given."""
     for suite in (LCBench, TaskSet):
-        for method in ({"pause": False}, {"sampler": "random"}):
-            print(f"  {suite.__name__}, {method}")
-            found = Traces(ours.simulated, suite, seeds=5, budget=BUDGET, **method)
-            _print_scores("ours", found)
-            for name, rival in _rivals(suite).items():
-                _print_steps(name, found, rival)
+        print(f"  {suite.__name__}")
+        found = Traces(ours.script, suite, budget=BUDGET)
+        _print_scores("ours", found)
+        for name, rival in _rivals(suite).items():
+            _print_steps(name, found, rival)
 
 
 def eight_workers():
-    """The steps of eight workers together, until they reach what a rival ends with on one worker and on eight."""
+    """The steps of eight workers together, until they reach what a rival ends with on one. They break off halfway."""
     for suite in (LCBench, TaskSet):
         print(f"  {suite.__name__}")
-        found = Traces(ours.simulated, suite, budget=BUDGET, workers=8)
-        _print_scores("ours", found)
+        found = Traces(ours.simulated, suite, budget=BUDGET, workers=8, until=BUDGET // 2)
         for name, rival in _rivals(suite).items():
-            _print_steps(f"{name} on one", found, rival)
-        for name, rival in _rivals(suite, workers=8).items():
-            _print_scores(f"{name} on eight", rival)
-            _print_steps(f"{name} on eight", found, rival)
+            _print_steps(name, found, rival)

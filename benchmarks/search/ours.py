@@ -45,12 +45,12 @@ def search(task, seed, budget):
     return _trace(run_whole(preset_for(task, seed, {"member_steps": budget})).history)
 
 
-def simulated(task, seed, budget, workers=1, until=math.inf, **method):
+def simulated(task, seed, budget, workers=1, until=math.inf):
     """The same decisions without the processes, so that any number of workers can run at one speed.
 
     `until` breaks the search off after so many steps, without its knowing beforehand.
     """
-    preset = preset_for(task, seed, {"member_steps": budget} | method, workers=workers)
+    preset = preset_for(task, seed, {"member_steps": budget}, workers=workers)
     return _simulate(preset, task.scores, until=until)
 
 

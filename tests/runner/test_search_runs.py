@@ -6,12 +6,15 @@ from support import assert_survives_kills, events, finish, resume, small, summar
 
 from benchmarks.search import sleeper
 from tui_hpt.config.loading import build
+from tui_hpt.journal import log
+from tui_hpt.journal.events import Scores
 
 
 def test_members_start_and_go_on_stacked():
-    batches = events(finish(small("search", "method.trials=96")), "scores")
-    assert max(len(batch["members"]) for batch in batches) == 16
-    assert max(len(batch["members"]) for batch in batches if batch["steps"][0] > 4) >= 4
+    run = finish(small("search", "method.trials=96"))
+    batches = [event for event in log.events(run.journal) if isinstance(event, Scores)]
+    assert max(len(batch.members) for batch in batches) == 16
+    assert max(len(batch.members) for batch in batches if batch.steps[0] > 4) >= 4
 
 
 def test_kills_change_nothing_where_members_stack():
