@@ -63,6 +63,29 @@ def test_a_script_that_has_reached_the_budget_may_save_its_model_and_one_that_go
     assert steps(finish(with_script("--epochs 1000000000", "train.steps=5", "train.eval_every=2"))) == [5] * 4
 
 
+@pytest.mark.parametrize(("last", "scores"), [(2, [8, 7]), (0, [9])])
+def test_a_score_from_before_training_is_a_step_only_if_it_is_the_only_one(last, scores):
+    Path("t.py").write_text(f"for step in range({last} + 1): print(f'step {{step}}: val loss {{9 - step}}')")
+    run = finish(with_command(f"{sys.executable} t.py", "method.population=1"))
+    assert [float(row["valid_val_loss"]) for row in history(run)] == scores
+    assert f"val loss {scores[0]}" in notes(run)
+
+
+def test_a_bar_of_rich_is_drawn_while_the_script_runs(monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
+    source = """
+from rich.progress import BarColumn, MofNCompleteColumn, Progress
+with Progress("Training", BarColumn(), MofNCompleteColumn(), "{task.description}", auto_refresh=False) as bar:
+    task = bar.add_task("", total=2)
+    for loss in (3, 2, 1):
+        bar.update(task, completed=1, description="val_loss: 9", refresh=True)
+        bar.update(task, completed=2, description=f"val_loss: {loss}", refresh=True)
+"""
+    Path("t.py").write_text(source)
+    run = finish(with_command(f"{sys.executable} t.py", "method.population=1"))
+    assert [float(row["valid_val_loss"]) for row in history(run)] == [3, 2, 1]
+
+
 def test_output_of_a_program_in_c_does_not_sit_in_a_buffer():
     Path("slow.py").write_text("import ctypes, time\nctypes.CDLL(None).puts(b'val_loss=1')\ntime.sleep(1000)")
     preset = with_command(f"env -u PYTHONUNBUFFERED {sys.executable} slow.py", "method.population=1")

@@ -54,6 +54,9 @@ def values(printed, metric, *assignments, **options):
         ("[7]\tvalidation_0-rmse:0.41\tvalidation_1-rmse:0.52", "validation_1-rmse", 0.52),
         ("best val loss: 0.3, val loss: 0.41", "val_loss", 0.41),
         ("Mean reward: -12", "mean_reward", -12),
+        ("│         test_acc          │    0.9722222089767456     │", "test_acc", 0.9722222089767456),
+        ("|    ep_rew_mean     | 22.5     |", "ep_rew_mean", 22.5),
+        ("| epoch 3 | val_loss=0.41 |", "val_loss", 0.41),
         ("Güte = 0.41", "Güte", 0.41),
     ],
 )
@@ -124,6 +127,39 @@ def test_a_bar_over_minibatches_counts_once_and_one_over_epochs_at_each(leave, c
         bar.set_postfix(val_loss=3 - epoch)
         tqdm.write("a message", file=sys.stderr)
     assert values(capsys.readouterr().err, "val_loss") == [3, 2, 1]
+
+
+@pytest.mark.parametrize("gap", [" ", "\n" + " " * 70])
+@pytest.mark.parametrize("chunk", [7, 1 << 16])
+def test_richs_bar_counts_when_it_is_full_though_it_shows_the_last_epochs_score_until_then(gap, chunk, monkeypatch):
+    monkeypatch.setattr(scores, "LINES_FOR_NAMES", 0)
+    drawings = [(0, 0, 9), (0, 1, 9), (0, 2, 3), (1, 0, 3), (1, 1, 3), (1, 2, 3), (1, 2, 3), (1, 2, 2), (1, 2, 2)]
+    printed = "".join(
+        f"\r\x1b[2KEpoch {epoch}/1 \x1b[35m━━╸\x1b[0m━━ {done}/2 0:00:01 • -:--:-- 8.1it/s{gap}val_loss: {loss}\n"
+        for epoch, done, loss in drawings
+    )
+    assert values(printed, "val_loss", chunk=chunk) == [3, 2]
+
+
+def test_a_summary_at_the_end_does_not_replace_a_bar():
+    bars = "".join(f"\rEpoch: {3 - loss}: 100%|###| 5/5 [00:01<00:00, 4.1it/s, val_loss={loss}]" for loss in (3, 2, 1))
+    assert values(f"{bars}\n│ val_loss │ 1.0001 │\n", "val_loss") == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_untrained"),
+    [
+        ("step 0: train loss 5.5, val loss 5.5", True),
+        ('{"iter": 0, "val_loss": 5.5}', True),
+        ("{'val_loss': '5.5', 'eval_runtime': '0.1', 'epoch': 0}", True),
+        ("{'val_loss': '5.5', 'eval_runtime': '0.1', 'epoch': '0.25'}", False),
+        ("step 10: val loss 5.5", False),
+        ("epoch 0: val loss 5.5", False),
+        ("epoch=0, step=0, val_loss=5.5", False),
+    ],
+)
+def test_a_score_from_before_training_is_known_by_its_line(line, is_untrained):
+    assert [report.is_untrained for report in read(f"{line}\n{line}\n", "val_loss")] == [is_untrained, False]
 
 
 def test_a_pattern_is_the_last_resort():

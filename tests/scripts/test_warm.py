@@ -25,6 +25,7 @@ def libraries(monkeypatch):
         "import threading, time\n(thread := threading.Thread(target=time.sleep, args=[99], daemon=True)).start()"
     )
     (folder / "drawing.py").write_text("import random\nrandom.random()")
+    (folder / "seeding.py").write_text("import random\nrandom.seed(0)")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(folder.absolute()), *sys.path]))
 
 
@@ -53,6 +54,17 @@ def test_a_variable_that_is_set_before_an_import_is_honoured():
 def test_so_is_one_that_differs_from_member_to_member():
     found, rates = scores("import first\nos.environ['SETTING'] = str(lr)\nimport second\nscore = second.SETTING")
     assert found == rates
+
+
+@pytest.mark.parametrize("variable", ["PYTHONHASHSEED", "PL_GLOBAL_SEED"])
+def test_a_variable_that_only_keeps_the_seed_does_not_end_the_warm_start(variable):
+    scores(f"import first\nos.environ['{variable}'] = str(int(lr * 1e9))\nimport second\nscore = 1")
+    assert (imports("first"), imports("second")) == (2, 2)
+
+
+def test_nor_does_a_library_that_draws_from_an_unseeded_stream_but_one_that_seeds_it_does():
+    assert len(set(scores("import random, drawing, first, seeding, second\nscore = random.random()")[0])) == 1
+    assert (imports("first"), imports("second")) == (2, 4)
 
 
 def test_a_library_with_a_thread_or_that_draws_from_a_seeded_stream_is_imported_afresh():

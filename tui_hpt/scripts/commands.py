@@ -15,7 +15,7 @@ from tui_hpt.scripts import for_wandb
 from tui_hpt.scripts.arguments import Source, is_ever_read, read_source
 from tui_hpt.scripts.collisions import Collisions
 from tui_hpt.scripts.command_line import CommandLine
-from tui_hpt.scripts.launch import Command, Launch
+from tui_hpt.scripts.launch import COLUMNS, Command, Launch
 from tui_hpt.scripts.members import ScriptMembers
 from tui_hpt.scripts.scores import Findings, ScoreReader
 from tui_hpt.scripts.warm import WarmParent
@@ -28,6 +28,8 @@ NAMES_WAIT = 1.0
 """Without a metric, a script runs for this long after its first score of held-out data, in case more follow."""
 METRIC_WAIT = 60.0
 """Seconds without the metric after which the names that did appear are shown."""
+PROMPT_OUTPUT = {"PYTHONUNBUFFERED": "1", "TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": str(COLUMNS)}
+"""Unless rich takes its output for a terminal, it draws a progress bar only once, when the script ends."""
 
 
 class CommandMembers(ScriptMembers):
@@ -38,7 +40,7 @@ class CommandMembers(ScriptMembers):
         self._folder = code.folder or str(Path.cwd())
         source = read_source(codecopy.source(code.script)) if code.script else Source()
         self._line = CommandLine(preset, source)
-        self._environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+        self._environment = os.environ | PROMPT_OUTPUT
         if code.wandb:
             self._environment |= for_wandb.shared_environment()
         self._parent = WarmParent(self._folder, self._environment, run_folder / "code", warm=code.warm)
@@ -61,7 +63,8 @@ class CommandMembers(ScriptMembers):
         match outcome:
             case Score():
                 trained.member_steps, trained.scores = outcome.step - work.step, [outcome]
-                self._notes.append(f"{m.READS_FROM} {self._findings.source}, first in: {self._findings.first_line}")
+                line = self._findings.first_line or self._findings.untrained_line
+                self._notes.append(f"{m.READS_FROM} {self._findings.source}, first in: {line}")
             case Failure():
                 self._stop()
                 trained.failures, self._state = {work.member: outcome}, None

@@ -19,6 +19,7 @@ import psutil
 
 from tui_hpt.config.command import python_call
 from tui_hpt.errors import Failure, InputError, cause_in, death
+from tui_hpt.scripts.printed import without_escapes
 from tui_hpt.scripts.scores import STREAMS, ScoreReader
 from tui_hpt.scripts.warm import WarmParent
 
@@ -26,6 +27,8 @@ POLITE_SECONDS = 5.0
 """Between SIGTERM and SIGKILL."""
 LOG_RATE = 2_000_000
 """Bytes a second that go to the member's log. All are searched for scores."""
+COLUMNS = 250
+"""A narrow bar leaves its scores out."""
 _MOST_WAITING = 10_000
 """Reports. Beyond them the script has to wait for its output to be read."""
 _LESSONS, _TAIL = "lessons", 4000
@@ -215,7 +218,7 @@ class Launch:
 def _terminal() -> tuple[int, int]:
     ours, theirs = pty.openpty()
     tty.setraw(theirs)
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 50, 250, 0, 0))  # A narrow bar leaves its scores out.
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 50, COLUMNS, 0, 0))
     return ours, theirs
 
 
@@ -226,5 +229,6 @@ def _log(printed: bytes) -> None:
 
 
 def _last_lines(tail: bytes) -> str:
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in tail.decode(errors="replace").split("\n"))
+    text = without_escapes(tail.decode(errors="replace"))
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
     return "\n".join([line for line in lines if line.strip()][-12:])

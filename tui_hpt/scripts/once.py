@@ -14,6 +14,8 @@ from tui_hpt.work import Score, StateId, Work
 class RunOnce(CommandMembers):
     _step: int
     _report: Report | None
+    _untrained: Report | None
+    """A score from before training cannot tell members apart, so it is a step only if no other follows."""
     _is_last: bool
     """The work goes up to the budget, so the script may be about to save its model and end."""
 
@@ -25,7 +27,7 @@ class RunOnce(CommandMembers):
             self._stop()
             snapshots.empty(workdir := self._run_folder / "work" / f"member-{work.member}")
             self._start(work, workdir)
-            self._step = 0
+            self._step, self._untrained = 0, None
         self._work, self._state, self._waited = work, (work.member, command.batch), 0.0
         self._report, self._is_last = None, work.until == command.limit and not command.again
 
@@ -34,10 +36,19 @@ class RunOnce(CommandMembers):
             self._stop()
             self._state = None
 
+    def _next_report(self) -> Report | None:
+        assert self._launch
+        report = self._launch.reader.take()
+        if report and report.is_untrained:
+            self._untrained, report = report, self._launch.reader.take()
+        if not report and not self._step and self._launch.status == 0:
+            return self._untrained
+        return report
+
     def _outcome(self) -> Score | Failure | str | None:
         assert self._launch
         work, launch = self._work, self._launch
-        while self._step < work.until and (report := launch.reader.take()):
+        while self._step < work.until and (report := self._next_report()):
             self._step, self._report = self._step + 1, report if self._step >= work.step else None
         is_running = launch.status is None
         if self._step == work.until and self._report:

@@ -21,12 +21,18 @@ BAR_WAITS = 1.0
 FILES_EVERY = 0.25
 MOST_NAMES, MOST_EXTRAS, LINES_FOR_NAMES = 200, 12, 20_000
 _SHOWN = 160
+_NO_UPDATES = re.compile(
+    r"\b(global_step|steps?|iter|iteration|iter_num|updates?)['\"]?[ :=]+0+(?![\w.])", re.IGNORECASE
+)
+_NO_EPOCHS = re.compile(r"'epoch': '?0(\.0)?(?![\d.])")
 
 
 @dataclass
 class Report:
     valid: dict[str, float]
     train: dict[str, float]
+    is_untrained: bool = False
+    """Its line says that training has not begun, as `step 0` does."""
 
 
 @dataclass
@@ -41,6 +47,8 @@ class Findings:
     splits: dict[str, str] = field(default_factory=dict)
     """By named score, the word such as `val` that it was printed under."""
     first_line: str | None = None
+    untrained_line: str | None = None
+    """One with a score from before training, for a script that gives no other."""
 
     def offered(self) -> list[str]:
         """The scores of held-out data first, and then other scores. Other numbers only where there are few."""
@@ -103,7 +111,10 @@ class ScoreReader:
         if not (is_whole or self._is_closed or len(waiting) > 1):
             return None
         report, shown = waiting.popleft()
-        self._findings.first_line = self._findings.first_line or shown
+        if report.is_untrained:
+            self._findings.untrained_line = shown
+        else:
+            self._findings.first_line = self._findings.first_line or shown
         is_last = self._is_closed and not waiting
         for name, values in self._others.items():
             if values:
@@ -132,7 +143,9 @@ class ScoreReader:
     def _source(self) -> str | None:
         findings = self._findings
         if not findings.source and self._sightings:
-            better = [source for source in self._sightings if source != BAR]
+            # A summary at the end does not replace a bar that has shown each epoch.
+            least = len(self._sightings.get(BAR, ())) - 1
+            better = [source for source, seen in self._sightings.items() if source != BAR and len(seen) >= least]
             if better or self._is_closed or time.monotonic() > self._first_seen + BAR_WAITS:
                 findings.source = better[0] if better else BAR
         return findings.source
@@ -167,11 +180,13 @@ class ScoreReader:
         if self._metric not in named or (findings.source or source) != source:
             return
         value, shape = named[self._metric].value, re.sub(r"[\d.\s]+", "", shown)
+        is_first = source not in self._last_seen
         last_value, last_shape = self._last_seen.get(source, (None, shape))
         if value == last_value and source != WANDB_SOURCE and (source == BAR or shape != last_shape):
             return  # It is said once more, as in "saving the model with val_loss 0.41".
         self._last_seen[source], self._first_seen = (value, shape), min(self._first_seen, time.monotonic())
         report = _report(self._metric, value, [pair for pair in pairs if pair not in named.values()])
+        report.is_untrained = is_first and _is_before_training(shown)
         self._sightings.setdefault(source, deque()).append((report, _excerpt(shown)))
 
     def _find(self, name: str, pairs: list[Pair]) -> Pair | None:
@@ -196,6 +211,13 @@ def _report(metric: str, value: float, others: list[Pair]) -> Report:
         else:
             report.valid.setdefault(pair.name, pair.value)
     return report
+
+
+def _is_before_training(line: str) -> bool:
+    """Many scripts call their first epoch 0, but Transformers, which logs a runtime, counts finished ones."""
+    if "_runtime'" in line:
+        return bool(_NO_EPOCHS.search(line))
+    return "epoch" not in line.lower() and bool(_NO_UPDATES.search(line))
 
 
 def _is_held_out(name: str) -> bool:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/", os.path.dirname(os.__file__) + "/")
 _HARMLESS_THREADS = ("jemalloc_bg_thd",)
 """They are started anew after a fork."""
+_SEED_VARIABLES = (b"PYTHONHASHSEED", b"PL_GLOBAL_SEED")
+"""Scripts and Lightning set them to a member's seed, for the processes that they start. No import reads them."""
 
 
 def serve(connection: socket.socket) -> "dict[str, Any]":
@@ -130,6 +132,8 @@ class Observer:
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._process, self._depth = descriptor, os.getpid(), 0
         self._path, self._folder = list(sys.path), os.getcwd()
+        self._unseeded = _random_streams().get("python")
+        """The state of Python's stream for as long as only imports have touched it."""
         os.set_inheritable(descriptor, False)
         os.set_blocking(descriptor, False)
         bootstrap = sys.modules["importlib._bootstrap"]
@@ -148,7 +152,9 @@ class Observer:
         finally:
             self._depth -= 1
         after = _random_streams()
-        # An import that draws from a seeded stream has to happen where the script has it.
+        if streams.get("python") == self._unseeded and _has_only_drawn(self._unseeded, after.get("python")):
+            self._unseeded = streams["python"] = after.get("python")  # As rich does, which many libraries import.
+        # An import that seeds a stream, or draws from a seeded one, has to happen where the script has it.
         is_tied = any(after.get(stream) != state for stream, state in streams.items())
         self._tell("tied" if is_tied else "import", name, None)
         return module
@@ -163,7 +169,7 @@ class Observer:
 
     def _telling(self, change: "Any") -> "Any":
         def tell_and_change(name: bytes, *value: bytes) -> None:
-            if not self._depth:
+            if not self._depth and name not in _SEED_VARIABLES:
                 self._tell("set", os.fsdecode(name), os.fsdecode(value[0]) if value else None)
             change(name, *value)
 
@@ -188,6 +194,20 @@ def _random_streams() -> "dict[str, Any]":
         state = sys.modules["torch"].get_rng_state()
         found["torch"] = state[:64].tolist()  # Its seed and its place, and how the rest begins.
     return found
+
+
+def _has_only_drawn(before: "Any", after: "Any") -> bool:
+    """Whether a few draws, and no seed, lead from one state of Python's stream to the other."""
+    if before is None or before == after:
+        return True
+    stream = sys.modules["random"].Random()
+    stream.setstate(before)
+    for _ in range(10):
+        words = stream.getstate()[1][:-1]  # The last is the place among them. They change when all have been drawn.
+        if words == after[1][:-1]:
+            return True
+        stream.getrandbits(32 * len(words))
+    return False
 
 
 def _import_from(copy: str) -> None:
