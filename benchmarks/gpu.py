@@ -39,7 +39,7 @@ def timed_run(preset):
     return {"seconds": summary["seconds"], "work": summary["member_steps"], "notes": summary["notes"]}
 
 
-def stacked(members, params, steps):
+def stacked(members, params, steps, graphs):
     table = {
         "device": DEVICE,
         "data": {"source": "digits"},
@@ -47,6 +47,7 @@ def stacked(members, params, steps):
         "params": params | {"batch_size": BATCH, "lr": "loguniform(1e-4, 1e-2)"},
         "train": {"steps": steps, "eval_every": EVERY},
         "method": {"name": "random", "population": members},
+        "compute": {"graphs": graphs},
     }
     return timed_run(loading.build(table, "benchmark"))
 
@@ -98,12 +99,14 @@ def main():
     repeats = parser.parse_args().repeats
 
     def steps(on_card):
-        return on_card if DEVICE == "cuda" else 3
+        return on_card if DEVICE == "cuda" else 2
 
     rows = []
     for work, members, params, on_card in STACKED:
-        ours, peer = partial(stacked, members, params, steps(on_card)), partial(plain_loop, params, steps(1500))
-        rows.append(row(work, ours, "The plain loop", peer, repeats))
+        peer = partial(plain_loop, params, steps(1500))
+        for name, graphs, length in ((f"{work}, with graphs", True, on_card), (work, False, on_card // 3)):
+            ours = partial(stacked, members, params, steps(length), graphs)
+            rows.append(row(name, ours, "The plain loop", peer, repeats))
     packed, alone = partial(transformers, steps(600)), partial(transformers, steps(600), "compute.workers=1")
     rows.append(row("PBT of 16 transformers in their own loop", packed, "One worker", alone, repeats))
     print(f"\nOn {torch.cuda.get_device_name() if DEVICE == 'cuda' else 'the CPU'}, with torch {torch.__version__}:\n")

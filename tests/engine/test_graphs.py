@@ -57,9 +57,9 @@ def test_a_step_can_be_replayed_without_its_python(optimizer, monkeypatch):
     monkeypatch.setattr(graphs, "supported", lambda device: True)
     monkeypatch.setattr(graphs, "capture", capture)
     monkeypatch.setitem(RULES, optimizer, replace(RULES[optimizer], fused=None))  # As on a GPU.
-    replayed = finish(pbt(optimizer, "device=cpu"))
+    replayed = finish(pbt(optimizer, "device=cpu", "compute.graphs=true"))
     assert 1 < len(tapes) < len(events(replayed, "replace"))
-    assert_same(replayed, finish(pbt(optimizer, "device=cpu", "compute.graphs=false")))
+    assert_same(replayed, finish(pbt(optimizer, "device=cpu")))
 
 
 @pytest.mark.parametrize("members", [1, 5])
@@ -87,6 +87,6 @@ def build(params):
 """
     Path("net.py").write_text(source)
     own = "data.source=net.py:loaded", "code.model=net.py:build", "params.hidden=", "params.dropout="
-    run = finish(small("random", *own))
+    run = finish(small("random", *own, "compute.graphs=true"))
     assert "goes on without graphs" in str(summary(run)["notes"]) and not run.read().view.errors
-    assert history(run) == history(finish(small("random", *own, "compute.graphs=false")))
+    assert history(run) == history(finish(small("random", *own)))

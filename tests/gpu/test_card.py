@@ -37,6 +37,7 @@ def run_of(*assignments):
         "params": {"batch_size": 64, "lr": "loguniform(1e-4, 3e-3)"},
         "train": {"steps": 40, "eval_every": 10, "metric": "loss"},
         "method": {"name": "random", "population": 4},
+        "compute": {"graphs": TRAINER[0] not in assignments},
     }
     return finish(build(table, "test", assignments))
 

@@ -225,6 +225,8 @@ class Preset(Section):
             raise Refusal("compute.precision", "bfloat16 goes with code.model. Choose float32 or tf32")
         if self.train.timeout and not self.has_own_code:
             raise Refusal("train.timeout", "would be ignored: only your own code can fall silent")
+        if compute.graphs and self.has_own_loop:
+            raise Refusal("compute.graphs", "would be ignored: only our own loop is replayed")
         if compute.spread and self.device not in ("auto", "cpu", "cuda"):
             raise Refusal("device", "should be auto, cpu or cuda with workers. compute.devices chooses the cards")
         if self.device == "cuda" and compute.gpus_per_worker == 0:

@@ -91,8 +91,8 @@ class Compute(Section):
     """The most members that a worker has on its device at once; the rest wait on disk. By default as many as fit."""
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     """`float32` is torch's default. `tf32` lets a GPU round matrix products, and `bfloat16` autocasts `code.model`."""
-    graphs: bool = True
-    """On a CUDA GPU, replay the steps of small models as CUDA graphs."""
+    graphs: bool = False
+    """On a CUDA GPU, replay the steps of small models as CUDA graphs. It has yet to be tested on a real card."""
     deterministic: bool = True
     """On a CUDA GPU, have torch use deterministic kernels for your code, so that results repeat."""
     workers: int | None = Field(None, gt=0, le=1024)
