@@ -148,7 +148,7 @@ async def test_new_duplicate_rename_and_delete(mine):
         assert isinstance(ui.page, EditorPage) and not ui.page.faults
         await ui.press("s")
     assert sorted(path.name for path in Path().iterdir()) == ["mine.toml", "new.toml"]
-    assert loading.load(Path("new.toml")).method.name == "pbt"
+    assert loading.load(Path("new.toml")).method.name == "search"
 
 
 async def test_unsaved_edits_can_be_run(mine):

@@ -1,14 +1,16 @@
 """What replay and precision rest on, checked on a CPU. `tests/gpu` has the checks for a card."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
-from support import assert_same, events, finish, history, small, summary
+from support import ROOT, assert_same, events, finish, history, small, summary
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from tui_hpt.backend import links
 from tui_hpt.engine import graphs
 from tui_hpt.engine.optimizers import RULES
 
@@ -44,8 +46,9 @@ class Tape(TorchDispatchMode):
             fresh.update((id(old), new) for old, new in pairs if isinstance(old, torch.Tensor))
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw", "adadelta"])
-def test_a_step_can_be_replayed_without_its_python(optimizer, monkeypatch):
+@pytest.fixture
+def tapes(monkeypatch):
+    """They stand in for graphs."""
     tapes = []
 
     def capture(step):
@@ -56,10 +59,31 @@ def test_a_step_can_be_replayed_without_its_python(optimizer, monkeypatch):
 
     monkeypatch.setattr(graphs, "supported", lambda device: True)
     monkeypatch.setattr(graphs, "capture", capture)
-    monkeypatch.setitem(RULES, optimizer, replace(RULES[optimizer], fused=None))  # As on a GPU.
+    for name, rule in RULES.items():
+        monkeypatch.setitem(RULES, name, replace(rule, fused=None))  # As on a GPU.
+    return tapes
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw", "adadelta"])
+def test_a_step_can_be_replayed_without_its_python(optimizer, tapes):
     replayed = finish(pbt(optimizer, "device=cpu", "compute.graphs=true"))
     assert 1 < len(tapes) < len(events(replayed, "replace"))
     assert_same(replayed, finish(pbt(optimizer, "device=cpu")))
+
+
+@pytest.mark.parametrize(
+    ("model", "mood", "members", "replays"),
+    [("cnn", "", 1, True), ("cnn", "", 5, True), ("Moody", "counts", 5, False)],
+)
+def test_so_can_that_of_a_users_model_unless_it_keeps_something(model, mood, members, replays, tapes, monkeypatch):
+    monkeypatch.setattr(links, "needs_processes", lambda preset: False)  # So that it trains where the tapes are.
+    monkeypatch.setattr(graphs, "needs_the_host", lambda call: False)
+    shutil.copy(ROOT / "tests" / "fixtures" / "on_card.py", ".")
+    own = f"code.model=on_card.py:{model}", "data.source=digits", "params.hidden=", f"method.population={members}"
+    own += (f"params.mood={mood}", "params.dropout=") if mood else ()
+    replayed = finish(small("random", *own, "compute.graphs=true"))
+    assert bool(tapes) == replays
+    assert history(replayed) == history(finish(small("random", *own)))
 
 
 @pytest.mark.parametrize("members", [1, 5])

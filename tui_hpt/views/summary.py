@@ -203,7 +203,8 @@ def _own_findings(view: RunView, *, short: bool) -> list[str]:
         if short:
             scores.pop("valid", None)
     if (command := winner.command(view, view.best.member)) and not short:
-        scores["command"] = f"Command: {command}"
+        title = "Command, which got those values through wandb.config" if view.preset.code.wandb else "Command"
+        scores["command"] = f"{title}: {command}"
     return [*lines, *scores.values()]
 
 
