@@ -7,6 +7,7 @@ from typing import Any
 
 import tomlkit
 import yaml
+from tomlkit.exceptions import ParseError
 
 from tui_hpt.errors import suggest
 
@@ -18,8 +19,8 @@ def with_values(text: str, suffix: str, values: Mapping[str, Any]) -> str:
             return _yaml_with(text, values)
         is_json = suffix.lower() == ".json"
         document = json.loads(text) if is_json else tomlkit.parse(text)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"cannot be read: {error}") from None
+    except (yaml.YAMLError, json.JSONDecodeError, ParseError, RecursionError) as error:
+        raise ValueError(f"is not valid {suffix[1:].upper()}: {error}") from None
     for name, value in values.items():
         holder, key = _find(document, name)
         if value is None and not is_json:
