@@ -3,7 +3,7 @@
 from benchmarks.search.clock import by_the_clock
 from benchmarks.search.compute import against_cqr, eight_workers, one_worker, scripts
 from benchmarks.search.overhead import busy_share, suggestion
-from benchmarks.search.samplers import conditions, one_score, two_objectives
+from benchmarks.search.samplers import conditions, one_score_gp, one_score_tpe, two_objectives
 
 BENCHES = [
     one_worker,
@@ -11,7 +11,8 @@ BENCHES = [
     scripts,
     eight_workers,
     busy_share,
-    one_score,
+    one_score_tpe,
+    one_score_gp,
     conditions,
     two_objectives,
     by_the_clock,

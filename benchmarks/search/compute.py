@@ -58,10 +58,10 @@ def against_cqr():
 
 
 def scripts():
-    """The same measure where members cannot pause, and their length is not given."""
+    """The same measure where members cannot pause, and their length is not given. Over five seeds."""
     for suite in (LCBench, TaskSet):
         print(f"  {suite.__name__}")
-        found = Traces(ours.script, suite, budget=BUDGET)
+        found = Traces(ours.script, suite, seeds=5, budget=BUDGET)
         _print_scores("ours", found)
         for name, rival in _rivals(suite).items():
             _print_steps(name, found, rival)

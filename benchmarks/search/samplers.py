@@ -19,10 +19,15 @@ def _compare(suite, name, tuner, *, step, every=1, rival_seeds=10, seeds=10):
         print(f"  {suite.__name__}, {name}, {trials} trials: {found.describe_lead(rival, trials)}", flush=True)
 
 
-def one_score():
-    """Against Optuna's samplers. Its GP is slow, so that gets two seeds of six LCBench tasks and of TaskSet."""
-    for suite, every in ((LCBench, 3), (TaskSet, 1)):
+def one_score_tpe():
+    """Against Optuna's TPE, where a trial's only score is that after a full training."""
+    for suite in (LCBench, TaskSet):
         _compare(suite, "TPE", rivals.tpe, step=STEPS)
+
+
+def one_score_gp():
+    """Optuna's GP is slow, so it gets two seeds of six LCBench tasks and of TaskSet."""
+    for suite, every in ((LCBench, 3), (TaskSet, 1)):
         _compare(suite, "GP", rivals.gp, step=STEPS, every=every, rival_seeds=2)
 
 
