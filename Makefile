@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt $$($(PYTHON) -m tui_hpt.torch_builds)
+PIP = $(BIN)/pip install --quiet --constraint constraints.txt $$($(PYTHON) -m tui_hpt.torch_builds)
 GPU_VENV := $(if $(WHEELS),.venv-offline,.venv)
-GPU_CHECK_NEEDS := hypothesis pytest pytest-asyncio pytest-xdist
+TEST_TOOLS := hypothesis pytest pytest-asyncio pytest-xdist
 
-.PHONY: run test lint check slurm-check docs bench gpu-check wheels
+.PHONY: run test lint check slurm-check examples-check docs bench gpu-check wheels
 
 run: .venv/.run
 	$(BIN)/hpt-tui
@@ -23,6 +23,9 @@ check: lint test
 slurm-check: .venv/.dev
 	$(BIN)/pytest -q -m slurm tests/test_slurm.py
 
+examples-check: .venv-examples/.dev
+	.venv-examples/bin/pytest -q -n 2 tests/examples
+
 docs: .venv/.dev
 	$(BIN)/python docs/make_reference.py
 	$(BIN)/python docs/make_screenshots.py
@@ -36,13 +39,20 @@ gpu-check: $(GPU_VENV)/.dev
 	$(GPU_VENV)/bin/python -m benchmarks.gpu $(ARGS)
 
 wheels: | $(BIN)/pip
-	$(BIN)/pip download --quiet --constraint constraints.txt --dest wheels . hatchling editables $(GPU_CHECK_NEEDS)
+	$(BIN)/pip download --quiet --constraint constraints.txt --dest wheels . hatchling editables $(TEST_TOOLS)
 
 # It sees all that $(PYTHON) has, the server's own torch above all, and takes the rest from the folder.
 .venv-offline/.dev: pyproject.toml
 	$(PYTHON) -m venv --without-pip $(@D)
 	$(PYTHON) -c 'import site; print(*site.getsitepackages(), sep="\n")' > "$$(echo $(@D)/lib/*/site-packages)/outer.pth"
-	$(@D)/bin/python -m pip install --quiet --no-index --find-links $(WHEELS) --editable . $(GPU_CHECK_NEEDS)
+	$(@D)/bin/python -m pip install --quiet --no-index --find-links $(WHEELS) --editable . $(TEST_TOOLS)
+	touch $@
+
+# The examples' libraries stay out of .venv, so that the other tests show that nothing needs them.
+.venv-examples/.dev: BIN := .venv-examples/bin
+.venv-examples/.dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(PIP) --editable '.[examples]' $(TEST_TOOLS)
 	touch $@
 
 $(BIN)/pip:
