@@ -109,6 +109,13 @@ def test_a_member_in_trouble_harms_no_other(trouble, words):
     assert (words or "") in notes(run) and "hpt-tui" not in notes(run) and run.member_log(2).stat().st_size < LARGEST
 
 
+def test_members_that_log_and_then_raise_the_same_error_share_one_note():
+    source = "import sys\nprint(sys.argv, file=sys.stderr)\nassert sys.argv[1] == '--k=0'\nprint('val_loss=1')"
+    Path("t.py").write_text(source)
+    run = finish(with_command(f"{sys.executable} t.py --k={{k}}", *FOUR))
+    assert list(run.read().view.errors.values()) == [[1, 2, 3]]
+
+
 def test_a_timeout_ends_the_whole_tree_first_politely():
     run = finish(with_script("--trouble hang", *FOUR, "train.timeout=2"))
     assert "Member 2 failed:\nIt gave no score within train.timeout" in notes(run) and steps(run)[3] == 4

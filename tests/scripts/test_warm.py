@@ -62,6 +62,15 @@ def test_a_variable_that_only_keeps_the_seed_does_not_end_the_warm_start(variabl
     assert (imports("first"), imports("second")) == (2, 2)
 
 
+@pytest.mark.parametrize(("then", "setting"), [("pass", 3), ("del os.environ['SETTING']", 0)])
+def test_nor_do_variables_that_are_cleared_and_put_back(then, setting, monkeypatch):
+    monkeypatch.setenv("SETTING", "3")
+    Path("site-packages/setting.py").write_text("import os\nos.environ['FROM_LIBRARY'] = '1'")
+    clears = f"kept = os.environ.copy()\nos.environ.clear()\nos.environ.update(kept)\n{then}"
+    assert scores(f"import first\n{clears}\nimport setting, second\nscore = second.SETTING")[0] == [setting] * 4
+    assert (imports("first"), imports("second")) == (2, 2)
+
+
 def test_nor_does_a_library_that_draws_from_an_unseeded_stream_but_one_that_seeds_it_does():
     assert len(set(scores("import random, drawing, first, seeding, second\nscore = random.random()")[0])) == 1
     assert (imports("first"), imports("second")) == (2, 4)

@@ -32,6 +32,7 @@ COLUMNS = 250
 _MOST_WAITING = 10_000
 """Reports. Beyond them the script has to wait for its output to be read."""
 _LESSONS, _TAIL = "lessons", 4000
+_TRACEBACK = "Traceback (most recent call last):"
 
 
 class Command(NamedTuple):
@@ -231,4 +232,6 @@ def _log(printed: bytes) -> None:
 def _last_lines(tail: bytes) -> str:
     text = without_escapes(tail.decode(errors="replace"))
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-    return "\n".join([line for line in lines if line.strip()][-12:])
+    last = [line for line in lines if line.strip()][-12:]
+    # What it logged before a traceback would bury that, and make one error look different for each member.
+    return "\n".join(last[last.index(_TRACEBACK) :] if _TRACEBACK in last else last)

@@ -134,6 +134,8 @@ class Observer:
         self._path, self._folder = list(sys.path), os.getcwd()
         self._unseeded = _random_streams().get("python")
         """The state of Python's stream for as long as only imports have touched it."""
+        self._removed: dict[bytes, Any] = {}
+        """Variables with their old values. Accelerate removes all for a moment, so only an import makes it count."""
         os.set_inheritable(descriptor, False)
         os.set_blocking(descriptor, False)
         bootstrap = sys.modules["importlib._bootstrap"]
@@ -145,6 +147,8 @@ class Observer:
     def _import(self, name: str, *rest: "Any") -> "Any":
         if self._depth or not self._is_from_library(name):
             return self._find_and_load(name, *rest)
+        while self._removed:
+            self._tell("set", os.fsdecode(self._removed.popitem()[0]), None)
         streams = _random_streams()
         self._depth += 1
         try:
@@ -170,7 +174,10 @@ class Observer:
     def _telling(self, change: "Any") -> "Any":
         def tell_and_change(name: bytes, *value: bytes) -> None:
             if not self._depth and name not in _SEED_VARIABLES:
-                self._tell("set", os.fsdecode(name), os.fsdecode(value[0]) if value else None)
+                if not value:
+                    self._removed[name] = os.environb.get(os.fsencode(name))
+                elif self._removed.pop(name, None) != value[0]:
+                    self._tell("set", os.fsdecode(name), os.fsdecode(value[0]))
             change(name, *value)
 
         return tell_and_change
