@@ -7,6 +7,7 @@ from benchmarks.search.measure import Traces, hypervolume, mean_difference
 from benchmarks.search.tasks import STEPS, LCBench, TaskSet, XGBoost
 
 TRIALS = (30, 100)
+XGBOOST_SEEDS = 5
 
 
 def _compare(suite, name, tuner, *, step, every=1, rival_seeds=10, seeds=10):
@@ -33,12 +34,13 @@ def one_score_gp():
 
 def conditions():
     """XGBoost's accuracy, where the booster decides which of 14 hyperparameters are used."""
-    _compare(XGBoost, "TPE", rivals.tpe, step=1)
+    _compare(XGBoost, "TPE", rivals.tpe, step=1, rival_seeds=XGBOOST_SEEDS, seeds=XGBOOST_SEEDS)
 
 
 def two_objectives():
     """XGBoost's accuracy and training time. Hypervolume is a share of that of all runs on the task together."""
-    sides = [Traces(tuner, XGBoost, trials=TRIALS[-1], step=1, objectives=2) for tuner in (ours.one_score, rivals.tpe)]
+    settings = {"seeds": XGBOOST_SEEDS, "trials": TRIALS[-1], "step": 1, "objectives": 2}
+    sides = [Traces(tuner, XGBoost, **settings) for tuner in (ours.one_score, rivals.tpe)]
     drawn = Traces(rivals.random_trials, XGBoost, seeds=1, trials=300, step=1)
     reference = np.median(_merits(drawn), axis=2, keepdims=True)
     gains = np.array([_merits(side) - reference for side in sides])  # (side, task, seed, trial, objective)
