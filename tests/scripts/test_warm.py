@@ -56,6 +56,18 @@ def test_so_is_one_that_differs_from_member_to_member():
     assert found == rates
 
 
+@pytest.mark.parametrize("first", [0.5, 0.001])
+def test_so_is_one_that_only_some_members_set(first):
+    source = "if lr > 0.01:\n    os.environ['SETTING'] = '5'\nimport first\nscore = first.SETTING"
+    found, rates = scores(source, f"method.start=[{{lr = {first}}}, {{lr = 0.002}}, {{lr = 0.2}}]")
+    assert found == [5 * (rate > 0.01) for rate in rates]
+
+
+def test_a_variable_that_changes_after_the_first_score_starts_no_member_again():
+    source = "import first, time\nprint('val_loss: 2')\ntime.sleep(0.3)\nos.environ[f'LATE_{lr}'] = '1'\nscore = 1"
+    assert scores(source)[0] == [2] * 4 + [1] * 4
+
+
 @pytest.mark.parametrize("variable", ["PYTHONHASHSEED", "PL_GLOBAL_SEED"])
 def test_a_variable_that_only_keeps_the_seed_does_not_end_the_warm_start(variable):
     scores(f"import first\nos.environ['{variable}'] = str(int(lr * 1e9))\nimport second\nscore = 1")

@@ -88,6 +88,10 @@ class CommandMembers(ScriptMembers):
     def _outcome(self) -> Score | Failure | str | None:
         """What has come of the work, if anything has yet. `finished` is an end with no further score."""
 
+    @abstractmethod
+    def _prepare(self, workdir: Path) -> None:
+        """Put the folder as the script is to find it."""
+
     def _start(self, work: Work, workdir: Path) -> None:
         self._stop()
         ours = {"seed": work.seed, "workdir": str(workdir), "until": work.until}
@@ -100,9 +104,12 @@ class CommandMembers(ScriptMembers):
             self._launched = for_wandb.with_macros_filled(self._launched, self._preset, work.params, json_path)
         command = Command(self._launched, self._folder, self._environment, own_environment)
         self._collisions.launching()
-        self._launch = Launch(
-            command, self._parent, lambda: ScoreReader(self._preset, self._metric, workdir, self._findings)
-        )
+
+        def prepare() -> ScoreReader:
+            self._prepare(workdir)
+            return ScoreReader(self._preset, self._metric, workdir, self._findings)
+
+        self._launch = Launch(command, self._parent, prepare)
 
     def _stop(self) -> None:
         if launch := self._launch:

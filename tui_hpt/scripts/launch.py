@@ -20,7 +20,7 @@ import psutil
 from tui_hpt.config.command import python_call
 from tui_hpt.errors import Failure, InputError, cause_in, death
 from tui_hpt.scripts.printed import without_escapes
-from tui_hpt.scripts.scores import STREAMS, ScoreReader
+from tui_hpt.scripts.scores import STREAMS, Report, ScoreReader
 from tui_hpt.scripts.warm import WarmParent
 
 POLITE_SECONDS = 5.0
@@ -44,13 +44,15 @@ class Command(NamedTuple):
 
 
 class Launch:
-    def __init__(self, command: Command, parent: WarmParent, make_reader: Callable[[], ScoreReader]) -> None:
-        self._command, self._parent, self._make_reader = command, parent, make_reader
+    def __init__(self, command: Command, parent: WarmParent, prepare: Callable[[], ScoreReader]) -> None:
+        """`prepare` puts the workdir as the script is to find it. It is called again if a warm start proves unsound."""
+        self._command, self._parent, self._prepare = command, parent, prepare
         self._call = python_call(command.words)
         self._start()
 
     def _start(self) -> None:
-        self.reader = self._make_reader()
+        self.reader = self._prepare()
+        self._is_sound, self._has_reported = True, False
         self.status: int | None = None
         """Its exit status, once it has ended and all that it printed has been read."""
         self.last_output = time.monotonic()
@@ -91,8 +93,10 @@ class Launch:
             watched.append(self._parent.socket.fileno())
         readable = select.select(watched, [], [], seconds if self._channels else min(seconds, 0.005))[0]
         for descriptor in readable:
-            if descriptor in self._channels and not self._read(descriptor):
-                return self._start_again()
+            if descriptor in self._channels:
+                self._read(descriptor)
+        if not self._is_sound and not self._has_reported:
+            return self._start_again()
         answers = self._parent.answers() if self._call and self._parent.socket.fileno() in readable else []
         for answer in answers:
             if "unsafe" in answer:
@@ -103,6 +107,17 @@ class Launch:
         if self._process and (status := self._process.poll()) is not None:
             self._end(status)
         return None
+
+    def take(self) -> Report | None:
+        """The next report. Before the first counts, the script must have set what its warm start took for granted."""
+        report = self.reader.take()
+        if report and self._call and not self._has_reported:
+            self._read_what_waits()
+            if not (self._is_sound and self._parent.lessons.were_repeated()):
+                self._start_again()
+                return None
+            self._has_reported = True
+        return report
 
     def pause(self) -> None:
         self._signal(signal.SIGSTOP)
@@ -138,12 +153,15 @@ class Launch:
         cause = ended.cause if self.status < 0 else cause_in(errors or output)
         return Failure(f"{ended.text}:\n{errors or output}".removesuffix(":\n"), cause)
 
-    def _end(self, status: int) -> None:
-        """What it has left running could keep its output open for ever."""
+    def _read_what_waits(self) -> None:
+        """For a moment only, since the script or something that it has left running may go on printing."""
         deadline = time.monotonic() + 1
         while (readable := select.select(list(self._channels), [], [], 0)[0]) and time.monotonic() < deadline:
             for descriptor in readable:
                 self._read(descriptor)
+
+    def _end(self, status: int) -> None:
+        self._read_what_waits()
         self.status = status
         self.stop()
         self.reader.close()
@@ -167,13 +185,13 @@ class Launch:
         self._parent.close()
         self._signal(signal.SIGKILL)
 
-    def _read(self, descriptor: int) -> bool:
-        """Returns False if the script has shown that it should not have had a warm start."""
+    def _read(self, descriptor: int) -> None:
         name, printed = self._channels[descriptor], self._read_bytes(descriptor)
         if name == _LESSONS:
             *lines, self._told = (self._told + printed).split(b"\n")
-            are_sound = [self._parent.lessons.hear(json.loads(line)) for line in lines]
-            return all(are_sound)
+            for line in lines:
+                self._is_sound &= self._parent.lessons.hear(json.loads(line))
+            return
         now = time.monotonic()
         self._log_credit = min(LOG_RATE, self._log_credit + LOG_RATE * (now - self.last_output))
         if self._log_credit > 0:
@@ -181,7 +199,6 @@ class Launch:
             _log(printed if self._log_credit > 0 else printed + b"\n[... too much output to log it all ...]\n")
         self._tails[name], self.last_output = (self._tails[name] + printed)[-_TAIL:], now
         self.reader.feed(name, printed)
-        return True
 
     def _read_bytes(self, descriptor: int) -> bytes:
         try:

@@ -3,6 +3,8 @@
 Its state is the running script. One that has been lost is made again by running the script from its start.
 """
 
+from pathlib import Path
+
 from tui_hpt.engine import messages as m
 from tui_hpt.errors import Failure
 from tui_hpt.scripts import snapshots
@@ -25,8 +27,7 @@ class RunOnce(CommandMembers):
     def begin(self, command: m.Train, work: Work, keep: set[StateId]) -> None:
         if not work.start_from or work.start_from != self._state:
             self._stop()
-            snapshots.empty(workdir := self._run_folder / "work" / f"member-{work.member}")
-            self._start(work, workdir)
+            self._start(work, self._run_folder / "work" / f"member-{work.member}")
             self._step, self._untrained = 0, None
         self._work, self._state, self._waited = work, (work.member, command.batch), 0.0
         self._report, self._is_last = None, work.until == command.limit and not command.again
@@ -36,11 +37,14 @@ class RunOnce(CommandMembers):
             self._stop()
             self._state = None
 
+    def _prepare(self, workdir: Path) -> None:
+        snapshots.empty(workdir)
+
     def _next_report(self) -> Report | None:
         assert self._launch
-        report = self._launch.reader.take()
+        report = self._launch.take()
         if report and report.is_untrained:
-            self._untrained, report = report, self._launch.reader.take()
+            self._untrained, report = report, self._launch.take()
         if not report and not self._step and self._launch.status == 0:
             return self._untrained
         return report

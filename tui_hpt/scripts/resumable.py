@@ -32,6 +32,8 @@ class Resumable(CommandMembers):
         self._further: int | None = None
         """The reports beyond its steps that the member's first launch gave."""
         self._workdir: Path
+        self._origin: Path | None
+        """The snapshot that the work starts from."""
 
     def held(self) -> set[StateId]:
         return {*self._files, *filter(None, [self._state])}
@@ -43,13 +45,12 @@ class Resumable(CommandMembers):
         self._stop()
         # The member may be training elsewhere meanwhile, in its own workdir.
         name = f"again-{self._worker}-{work.member}" if command.again else f"member-{work.member}"
-        self._workdir, self._further = self._run_folder / "work" / name, None
-        if not work.start_from:
-            snapshots.empty(self._workdir)
-        else:
+        self._workdir, self._further, self._origin = self._run_folder / "work" / name, None, None
+        if work.start_from:
             source = command.sources.get(work.member)
-            self._restore(work.start_from, self._run_folder / source.file if source else self._files[work.start_from])
-        self.release(keep)
+            self._origin = self._run_folder / source.file if source else self._files[work.start_from]
+            self._further = snapshots.label_of(self._origin)["further_reports"]
+        self.release({*keep, *filter(None, [work.start_from])})
         self._work, self._state, self._waited, self._reports = work, (work.member, command.batch), 0.0, []
         self._start(work, self._workdir)
 
@@ -61,16 +62,18 @@ class Resumable(CommandMembers):
             self._files.pop(state).unlink()
             del self._in_place[state]
 
-    def _restore(self, state: StateId, file: Path) -> None:
-        self._further = snapshots.label_of(file)["further_reports"]
-        if self._in_place.get(state) != snapshots.signature(self._workdir):
-            snapshots.empty(self._workdir)
-            unpack_workdir(file, self._workdir)
+    def _prepare(self, workdir: Path) -> None:
+        start = self._work.start_from
+        if start and self._in_place.get(start) == snapshots.signature(workdir):
+            return
+        snapshots.empty(workdir)
+        if self._origin:
+            unpack_workdir(self._origin, workdir)
 
     def _outcome(self) -> Score | Failure | str | None:
         assert self._launch and self._state
         work, launch = self._work, self._launch
-        self._reports += iter(launch.reader.take, None)
+        self._reports += iter(launch.take, None)
         self._check_reports()
         if launch.status is None:
             return None

@@ -27,18 +27,27 @@ class Lessons:
         """Variables that the script sets only after all that the parent imports."""
         self._given = 0
         """How many the parent has had."""
+        self._heard: list[Lesson] = []
+        """The variables that the present member has set."""
 
     @property
     def are_wanted(self) -> bool:
         return self._most > 0
 
+    @property
+    def are_outdated(self) -> bool:
+        """The parent has had some that no longer hold."""
+        return len(self.known) < self._given
+
     def give(self) -> list[Lesson]:
-        self._given = len(self.known)
+        self._given, self._heard = len(self.known), []
         return self.known
 
     def hear(self, lesson: Lesson) -> bool:
         """Returns False if the parent's imports were made under other settings than this member's."""
         kind, name, _ = lesson
+        if kind == "set":
+            self._heard.append(lesson)
         if lesson in self.known or (kind == "set" and name in self._free):
             return True
         if kind == "set" and any(one[0] == "import" for one in self.known[: self._given]):
@@ -53,6 +62,16 @@ class Lessons:
             self.known.append(lesson)
         elif kind == "set":
             self._free.add(name)
+        return True
+
+    def were_repeated(self) -> bool:
+        """Whether the member has by now set every variable that the parent set for an import."""
+        given = self.known[: self._given]
+        for at, (kind, name, value) in enumerate(given):
+            is_missing = kind == "set" and value is not None and [kind, name, value] not in self._heard
+            if is_missing and any(later[0] == "import" for later in given[at:]):
+                self.end_at(at)
+                return False
         return True
 
     def end_at(self, count: int) -> None:
@@ -71,7 +90,7 @@ class WarmParent:
 
     def fork(self, call: PythonCall, environment: Mapping[str, str], descriptors: list[int]) -> None:
         """`environment` is added to the parent's. The descriptors are for output, errors and lessons."""
-        if not self.process or self.process.poll() is not None:
+        if not self.process or self.process.poll() is not None or self.lessons.are_outdated:
             self._start(call)
         script = Path(self._folder, call.target)
         request = call._asdict() | {
