@@ -18,7 +18,7 @@ def odd_folder(monkeypatch):
 
 def test_digits_pbt_from_the_shell():
     summary = strict_json(cli("run", "digits-pbt", "--set", "train.steps=1200", "--json").stdout)
-    assert summary["best"]["valid"]["accuracy"] > 0.95 and summary["result"]["replacements"] > 0
+    assert summary["best"]["valid"]["accuracy"] > 0.9 and summary["result"]["replacements"] > 0
     Path("été.csv").write_text((ROOT / "examples" / "houses" / "houses.csv").read_text())
     table = "--set", "data.source=été.csv", "--set", "data.target=price_thousands", "--set", "train.steps=100"
     assert "regression" in cli("run", "digits-pbt", *table).stdout

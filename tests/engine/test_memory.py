@@ -64,9 +64,14 @@ def preset_of(table, *assignments):
     return loading.build(table | rest, "test", assignments, Path.cwd())
 
 
+@contextlib.contextmanager
 def worker_of(preset):
     start = m.Start(preset.stored(), ".", m.Seat(device="cpu"))
-    return contextlib.closing(Worker(start, preset, lambda: sources.load(preset), math.inf))
+    try:
+        with contextlib.closing(Worker(start, preset, lambda: sources.load(preset), math.inf)) as worker:
+            yield worker
+    finally:
+        torch.set_flush_denormal(False)  # This thread is the tests' own, and Hypothesis draws such numbers.
 
 
 def work_of(preset, count):

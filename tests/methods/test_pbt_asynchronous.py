@@ -96,7 +96,8 @@ def test_every_copy_on_real_workers_goes_on_from_its_donors_very_state():
         theta = [0.9 * math.prod((1 - 0.1 * params[name]) ** 4 for params in line) for name in ("h0", "h1")]
         assert view.history["valid_q"][row] == pytest.approx(1.2 - theta[0] ** 2 - theta[1] ** 2)
     Path("best.toml").write_text(exported(run, "preset"))
-    assert summary(finish(loading.load(Path("best.toml"))))["best"]["valid"] == summary(run)["best"]["valid"]
+    replayed = {int(row["step"]): float(row["valid_q"]) for row in history(finish(loading.load(Path("best.toml"))))}
+    assert replayed[view.best.step] == view.best.valid["q"]  # A winner whose values never changed trains on.
 
 
 def test_no_donor_is_trained_twice_to_get_its_state():
