@@ -4,13 +4,13 @@ PIP = $(BIN)/pip install --quiet --constraint constraints.txt $$($(PYTHON) -m tu
 GPU_VENV := $(if $(WHEELS),.venv-offline,.venv)
 TEST_TOOLS := hypothesis pytest pytest-asyncio pytest-xdist
 
-.PHONY: run test lint check slurm-check examples-check docs bench gpu-check wheels
+.PHONY: run test lint check slow-check slurm-check examples-check docs bench gpu-check wheels
 
 run: .venv/.run
 	$(BIN)/hpt-tui
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2 --ignore tests/gpu
+	$(BIN)/pytest -q -n 2 -m 'not (gpu or slow or slurm)'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -19,6 +19,9 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 check: lint test
+
+slow-check: .venv/.dev
+	$(BIN)/pytest -q -n 2 -m slow
 
 slurm-check: .venv/.dev
 	$(BIN)/pytest -q -m slurm tests/test_slurm.py

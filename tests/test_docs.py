@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_its_commands_work_and_its_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text):

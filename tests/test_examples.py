@@ -36,5 +36,6 @@ def test_the_winners_schedule_replays_to_the_winners_score():
     ("name", "metric", "low", "high"),
     [("houses", "r2", 0.95, 1), ("cnn", "accuracy", 0.95, 1), ("transformer", "exact", 0.95, 1)],
 )
+@pytest.mark.slow
 def test_the_examples(name, metric, low, high):
     assert low <= summary(finish(example(name)))["best"]["test"][metric] <= high

@@ -98,6 +98,7 @@ def numbers(run):
     return [float(value) for row in history(run) for name, value in row.items() if "loss" in name or name == "step"]
 
 
+@pytest.mark.slow
 def test_two_nodes_agree_with_a_local_run(inside, trainer):
     on_cluster = "compute.workers=2", "compute.address=10.9.9.1:6379"
 
@@ -151,6 +152,7 @@ def test_two_nodes_agree_with_a_local_run(inside, trainer):
             assert summary(spread)["best"]["test"] == pytest.approx(summary(local)["best"]["test"], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_sigterm_leaves_time_to_save(inside, trainer):
     """Ray's own handler would abort the runner three seconds after the signal."""
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:

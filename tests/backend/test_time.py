@@ -109,6 +109,7 @@ def test_logs_follow_a_live_run_to_its_end():
 
 
 @pytest.mark.parametrize("method", [(), PBT], ids=["random", "pbt"])
+@pytest.mark.slow
 def test_killing_workers_and_the_runner_at_random_loses_and_doubles_nothing(method):
     settings = *method, "params.k=uniform(0, 9, discrete=True)", "method.population=8", "train.steps=80"
     rng, unbroken = random.Random(0), finish(troubled(*settings))

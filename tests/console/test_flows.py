@@ -226,6 +226,7 @@ KEYS = [
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 async def test_random_keys_and_sizes_never_crash_the_console_or_its_run(seed, monkeypatch):
     rng = random.Random(seed)
     async with console(endless()) as ui:

@@ -54,6 +54,7 @@ def assert_ends_as_if_unbroken(run, home):
 
 
 @pytest.mark.parametrize("controlling", [True, False], ids=["with SIGHUP", "without SIGHUP"])
+@pytest.mark.slow
 def test_closing_the_consoles_terminal(controlling, home):
     with Terminal("long.toml", controlling=controlling) as terminal:
         run = start_in_console(terminal)
@@ -62,6 +63,7 @@ def test_closing_the_consoles_terminal(controlling, home):
     assert_ends_as_if_unbroken(run, home)
 
 
+@pytest.mark.slow
 def test_closing_the_terminal_of_a_foreground_run(home):
     with Terminal("run", "long.toml") as terminal:
         run = under_way(terminal)
@@ -70,6 +72,7 @@ def test_closing_the_terminal_of_a_foreground_run(home):
     assert_ends_as_if_unbroken(run, home)
 
 
+@pytest.mark.slow
 def test_a_console_that_crashes_on_a_mouse_report_that_is_not_utf8(home):
     with Terminal("long.toml") as terminal:
         run = start_in_console(terminal)
@@ -78,6 +81,7 @@ def test_a_console_that_crashes_on_a_mouse_report_that_is_not_utf8(home):
     assert_ends_as_if_unbroken(run, home)
 
 
+@pytest.mark.slow
 def test_quitting_keeps_a_paused_run_which_the_next_console_shows_and_continues(home):
     with Terminal("long.toml") as terminal:
         run = start_in_console(terminal)

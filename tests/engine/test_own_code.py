@@ -30,6 +30,7 @@ def test_every_method_works_on_a_users_code(method, make):
 
 
 @pytest.mark.parametrize("make", [model_table, trainer_table])
+@pytest.mark.slow
 def test_twenty_kills_change_nothing(make):
     table = make("pbt")
     table["train"]["steps"] = 160  # A kill may come only after a whole round, so there are more rounds than kills.

@@ -89,6 +89,7 @@ def test_a_schedule_with_restarts_replays_to_the_winners_score():
     assert summary(finish(loading.load(Path("best.toml"))))["best"]["valid"] == summary(run)["best"]["valid"]
 
 
+@pytest.mark.slow
 def test_twenty_kills_change_nothing():
     preset = table("pbt")
     preset["train"] |= {"steps": 40, "min_delta": 0.1}

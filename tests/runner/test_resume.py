@@ -30,10 +30,12 @@ from tui_hpt.views import exports
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_twenty_kills_change_nothing(method):
     assert_survives_kills(table(method))
 
 
+@pytest.mark.slow
 def test_twenty_kills_change_nothing_while_members_wait_on_disk():
     assert_survives_kills(table("pbt") | {"compute": {"resident": 2}})
 

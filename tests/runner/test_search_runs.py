@@ -1,6 +1,7 @@
 """The search in real runs."""
 
 import numpy as np
+import pytest
 from search_support import PLANE, preset_of, simulate
 from support import assert_survives_kills, events, finish, resume, small, summary, table
 
@@ -17,6 +18,7 @@ def test_members_start_and_go_on_stacked():
     assert max(len(batch.members) for batch in batches if batch.steps[0] > 4) >= 4
 
 
+@pytest.mark.slow
 def test_kills_change_nothing_where_members_stack():
     assert_survives_kills(table("search") | {"method": {"name": "search", "trials": 48}})
 
