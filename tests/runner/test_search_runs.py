@@ -42,3 +42,9 @@ def test_a_real_run_decides_as_the_simulation_does():
     simulated = simulate(preset, score).members.history
     for column in ("member", "step", "score"):
         np.testing.assert_array_equal(real.read().view.history[column], simulated[column])
+
+
+@pytest.mark.parametrize(("given", "steps"), [("", [1, 3, 9, 18, 40]), ("[2, 8]", [2, 8, 40])])
+def test_the_funnel_shows_the_rungs_that_the_search_has(given, steps):
+    run = finish(small("search", "train.steps=40", "train.eval_every=1", f"method.rungs={given}"))
+    assert [rung["step"] for rung in summary(run)["result"]["rungs"] if rung["step"] != 36] == steps

@@ -6,6 +6,7 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.analysis import trials
+from tui_hpt.config.methods.search import RUNG_EVALUATIONS, SearchConfig
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import curves, halving, members
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Table, meter, number_column
@@ -18,13 +19,14 @@ class _Rung(NamedTuple):
 
 
 def _rungs(view: RunView) -> list[_Rung]:
-    """At the 1st, 3rd, 9th… evaluation, and the furthest."""
+    """At each rung that some member has reached, and at the furthest evaluation."""
     at, scores = view.history["at"], np.where(view.shortfalls == 0, view.history["score"], np.nan)
     places = np.unique(at)
+    config = view.preset.method
+    counts = sorted(config.rungs) if isinstance(config, SearchConfig) and config.rungs else RUNG_EVALUATIONS
+    rungs = [places[count - 1] for count in counts if count <= len(places)]
     found = []
-    for place in dict.fromkeys(
-        [*(places[3**power - 1] for power in range(20) if 3**power <= len(places)), *places[-1:]]
-    ):
+    for place in dict.fromkeys([*rungs, *places[-1:]]):
         there = scores[at == place]
         sound = there[~np.isnan(there)].tolist()
         found.append(_Rung(int(place), len(there), (max if view.maximize else min)(sound, default=None)))

@@ -14,6 +14,9 @@ from tui_hpt.config.methods.base import MethodConfig, Ticks, check_start
 if TYPE_CHECKING:
     from tui_hpt.config.preset import Preset
 
+RUNG_EVALUATIONS = (1, 3, *(9 * 2**power for power in range(48)))
+"""After how many the search's own rungs lie."""
+
 
 class SearchConfig(MethodConfig):
     """Asynchronous halving with a model-based sampler. It needs only a budget."""

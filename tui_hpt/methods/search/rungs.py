@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from tui_hpt.config.methods.search import RUNG_EVALUATIONS
 from tui_hpt.methods.budget import Budget
 from tui_hpt.methods.search.curves import Standing
 
@@ -67,7 +68,7 @@ class Ladder:
 
     def __init__(self, budget: Budget, *, is_limit_given: bool, objectives: int) -> None:
         self._budget, self._is_limit_given = budget, is_limit_given
-        places = [budget.interval * count for count in (1, 3, *(9 * 2**power for power in range(48)))]
+        places = [budget.interval * count for count in RUNG_EVALUATIONS]
         self.rungs = {place: Rung() if objectives == 1 else ParetoRung() for place in places}
         self._places = places
         self._reached: dict[int, int] = {}
