@@ -73,4 +73,7 @@ def pytest_terminal_summary(terminalreporter):
         for check, result in report.user_properties
     ]
     if rows:
-        terminalreporter.write("\n".join(["", "| Check | Result |", "|---|---|", *rows, ""]))
+        import torch
+
+        where = torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU, which says nothing of a card"
+        terminalreporter.write("\n".join(["", f"On {where}:", "", "| Check | Result |", "|---|---|", *rows, ""]))
