@@ -83,6 +83,10 @@ class Blueprint(ABC):
     def stored_bytes(self, member: Trainee) -> int:
         """The size of its state."""
 
+    def take_measured(self) -> bool:
+        """Whether it has measured a member since the last call."""
+        return False
+
     def reads(self) -> Reads | None:
         """Which hyperparameters the user's code has read so far, if they go to such code."""
         return None

@@ -100,7 +100,10 @@ def round_trip(value: Any) -> Any:
 
 
 def size(value: Any) -> int:
+    """About how many bytes it holds."""
     if isinstance(value, torch.Tensor | np.ndarray):
         return value.nbytes
-    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
-    return 8 + sum(map(size, items))
+    if isinstance(value, list | tuple):
+        # Looking at each number of a random stream's state would take longer than a small step.
+        return 8 * len(value) if {*map(type, value)} <= {int, float} else sum(map(size, value))
+    return sum(map(size, value.values())) if isinstance(value, Mapping) else 8

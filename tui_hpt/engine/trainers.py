@@ -160,7 +160,7 @@ class TrainerBlueprint(Blueprint):
         """`load_state_dict` has been seen to change a member's tensors."""
         self.sizes: dict[Hashable, _Sizes] = {}
         """By key, as measured."""
-        self._has_built = False
+        self._has_built, self._sizes_told = False, 0
 
     def workdir(self, member: Trainee) -> Path:
         return self._folder / "work" / (member.workdir or f"member-{member.id}")
@@ -198,6 +198,10 @@ class TrainerBlueprint(Blueprint):
 
     def stored_bytes(self, member: Trainee) -> int:
         return self._sizes(member).stored
+
+    def take_measured(self) -> bool:
+        told, self._sizes_told = self._sizes_told, len(self.sizes)
+        return told < len(self.sizes)
 
     def _sizes(self, member: Trainee) -> _Sizes:
         """For a member that has yet to train, the last one that has stands in."""

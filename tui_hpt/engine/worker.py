@@ -155,7 +155,7 @@ class Worker:
             trainees = {trainee.id: trainee for block in population.training for trainee in block.members}
             for score in scores:
                 score.valid.setdefault(SIZE_METRIC, self._blueprint.parameters(trainees[score.member]))
-        if self._blueprint.measures:
+        if self._blueprint.take_measured():
             self.packing.study(self._work, afresh=True)
         trained = m.Trained(population.member_steps(), scores, population.failures)
         trained.notes, trained.most_at_once = self._notes(), population.most_at_once

@@ -59,7 +59,8 @@ class Scribe:
         )
         self._record.append([event, *self._probes(scored, sound)] if scored.rates else [event])
         self.checks.after_scores(event)
-        self._record.append(list(map(ev.Note, self._twins.notes(sound))))
+        for note in self._twins.notes(sound):
+            self._record.append([ev.Note(note)])
         return [members[score.member].last for score in scores]
 
     def choose_winner(self, results: list[Result]) -> None:
