@@ -24,14 +24,16 @@ def tune(script, seed, given=None, seconds=None):
             "width": trial.suggest_int("width", 8, 128, log=True),
         }
         command = [sys.executable, "-u", script, *(f"--{name}={value}" for name, value in values.items())]
+        scores = []
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"OMP_NUM_THREADS": "1"}) as child:
             for step, line in enumerate(child.stdout, 1):
                 trial.report(score := float(line.split()[-1]), step)
+                scores.append(score)
                 seen.append((time.perf_counter() - start, score))
                 if trial.should_prune():
                     child.kill()
                     raise optuna.TrialPruned
-        return min(trial.intermediate_values.values())
+        return min(scores)
 
     pruner = optuna.pruners.NopPruner() if given else optuna.pruners.MedianPruner()
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed), pruner=pruner)
