@@ -22,31 +22,37 @@ PRIORS = {
 TRIALS, SECONDS = 16 * CORES, 60
 
 
-def _tune(*arguments):
+def _tune(*arguments, epochs=50):
     """The whole process's seconds."""
-    command = sys.executable, SCRIPT, *(f"--{name}~{prior}" for name, prior in PRIORS.items())
+    command = sys.executable, SCRIPT, f"--epochs={epochs}", *(f"--{name}~{prior}" for name, prior in PRIORS.items())
     fixed = "--metric", "val_loss", "--workers", CORES, "--set", "device=cpu"
     return process(PROGRAM, "tune", *fixed, *arguments, "--", *command)[1]
 
 
-def same_trials():
+def same_trials(epochs=50):
     """The same values, each trained to its end, as whole processes. Both sides must get the very same scores."""
     found = {}
 
     def ours():
-        seconds = _tune("--trials", TRIALS, "--set", "method.name=random")
+        seconds = _tune("--trials", TRIALS, "--set", "method.name=random", epochs=epochs)
         rows = list(csv.DictReader(io.StringIO(process(PROGRAM, "export", "latest", "trials")[0])))
         found["values"] = [{name: json.loads(row[name]) for name in PRIORS} for row in rows]
         found["scores"] = sorted(float(row["valid_val_loss"]) for row in rows)
         return {"seconds": seconds}
 
     def optuna():
-        result = side("others.optuna_processes:tune", whole=True, script=SCRIPT, seed=0, given=found["values"])()
+        given = {"script": SCRIPT, "seed": 0, "given": found["values"], "epochs": epochs}
+        result = side("others.optuna_processes:tune", whole=True, **given)()
         if result["scores"] != found["scores"]:
             raise SystemExit(f"The scores differ:\n{result['scores']}\n{found['scores']}")
         return result
 
     in_turn({"ours": ours, "Optuna": optuna})
+
+
+def short_trials():
+    """The same with ten epochs, where importing takes longer than training."""
+    same_trials(epochs=10)
 
 
 def same_score():
@@ -84,4 +90,4 @@ def long_trials():
     print(f"  {process(PROGRAM, 'tune', *settings, '--', *command, '--lr~uniform(0, 1)')[1] / (3 * alone) - 1:.2%}")
 
 
-BENCHES = [same_trials, same_score, long_trials]
+BENCHES = [same_trials, short_trials, same_score, long_trials]

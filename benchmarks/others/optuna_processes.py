@@ -12,7 +12,7 @@ from benchmarks.harness import CORES
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-def tune(script, seed, given=None, seconds=None):
+def tune(script, seed, given=None, seconds=None, epochs=50):
     """Train the `given` values to their ends, or search with Optuna's defaults for some `seconds`."""
     start, seen = time.perf_counter(), []
 
@@ -24,6 +24,7 @@ def tune(script, seed, given=None, seconds=None):
             "width": trial.suggest_int("width", 8, 128, log=True),
         }
         command = [sys.executable, "-u", script, *(f"--{name}={value}" for name, value in values.items())]
+        command.append(f"--epochs={epochs}")
         scores = []
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"OMP_NUM_THREADS": "1"}) as child:
             for step, line in enumerate(child.stdout, 1):

@@ -10,6 +10,7 @@ parser.add_argument("--lr", type=float, default=1e-3)
 parser.add_argument("--decay", type=float, default=0)
 parser.add_argument("--dropout", type=float, default=0)
 parser.add_argument("--width", type=int, default=64)
+parser.add_argument("--epochs", type=int, default=50)
 args = parser.parse_args()
 
 torch.manual_seed(0)
@@ -18,7 +19,7 @@ with torch.no_grad():
     y = nn.Sequential(nn.Linear(20, 32), nn.Tanh(), nn.Linear(32, 5))(3 * x).argmax(1)
 model = nn.Sequential(nn.Linear(20, args.width), nn.ReLU(), nn.Dropout(args.dropout), nn.Linear(args.width, 5))
 optimizer = torch.optim.AdamW(model.parameters(), args.lr, weight_decay=args.decay)
-for epoch in range(1, 51):
+for epoch in range(1, args.epochs + 1):
     model.train()
     for rows in torch.randperm(4096).split(64):
         optimizer.zero_grad()
