@@ -88,6 +88,10 @@ def history(run):
     return list(csv.DictReader(io.StringIO(exported(run, "history"))))
 
 
+def trials(run):
+    return list(csv.DictReader(io.StringIO(exported(run, "trials"))))
+
+
 def events(run, kind):
     return [event for event in map(strict_json, exported(run, "events").splitlines()) if event["type"] == kind]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from console_support import console
-from support import PROGRAM, cli, exported, finish, history, preset_file, sets, small, summary, until
+from support import PROGRAM, cli, exported, finish, history, preset_file, sets, small, summary, trials, until
 from troubled_support import PBT, processes, troubled, troubled_file
 
 from tui_hpt.backend import crew, watch
@@ -82,6 +82,11 @@ def test_with_a_time_limit_members_finish_one_after_another():
     steps = {row["member"]: int(row["step"]) for row in rows}
     assert 1 <= len(steps) < 200 and set(list(steps.values())[:-1]) <= {8}
     assert steps["0"] == 8
+
+
+def test_the_trials_table_says_who_had_finished_when_the_time_ran_out():
+    rows = trials(finish(troubled("data.trouble=hang", "train.max_time=0.5")))
+    assert [row["status"] for row in rows] == ["complete", "complete", "unfinished", "waiting"]
 
 
 async def test_a_silent_member_is_shown_its_log_says_where_and_it_can_be_dropped(monkeypatch):

@@ -1,7 +1,6 @@
 """The presets in examples/scripts, against the real libraries. `make examples-check` installs those and runs this."""
 
 import csv
-import io
 import json
 import os
 import re
@@ -13,7 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli, events, exported, history, sets, summary
+from support import ROOT, cli, events, history, sets, summary, trials
 
 from tui_hpt.journal import runs
 
@@ -62,8 +61,7 @@ def starts_with(module):
 
 def longest_warm_member(run, metric):
     """Its command and its scores. The first member starts cold."""
-    trials = list(csv.DictReader(io.StringIO(exported(run, "trials"))))
-    trial = max(trials[1:], key=lambda trial: int(trial["steps"]))
+    trial = max(trials(run)[1:], key=lambda trial: int(trial["steps"]))
     return trial["command"], [float(row[f"valid_{metric}"]) for row in history(run) if row["member"] == trial["member"]]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from search_support import PLANE, preset_of, simulate
-from support import assert_survives_kills, events, finish, resume, small, summary, table
+from support import assert_survives_kills, events, finish, resume, small, summary, table, trials
 
 from benchmarks.search import sleeper
 from tui_hpt.config.loading import build
@@ -29,6 +29,13 @@ def test_a_resume_adds_trials_and_keeps_the_earlier_ones():
     resume(run, "method.trials=20")
     assert events(run, "add")[:12] == added
     assert summary(run)["result"]["trials"] == 20
+
+
+def test_only_members_that_trained_to_the_end_are_complete():
+    rows = trials(finish(small("search", "method.trials=20")))
+    longest = str(max(int(row["steps"]) for row in rows))
+    assert {row["status"] for row in rows if row["steps"] == longest} == {"complete"}
+    assert {row["status"] for row in rows if row["steps"] != longest} == {"cut", "unfinished"}
 
 
 def test_a_real_run_decides_as_the_simulation_does():

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from tui_hpt.analysis.studentized import critical_range
 from tui_hpt.analysis.trials import best_rows
 from tui_hpt.analysis.welch import mean, variance
-from tui_hpt.config.clock import Clock
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.journal.view import RunView
 
@@ -111,7 +110,7 @@ def _caught_up(view: RunView, scored: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def _out_of_patience(view: RunView, at: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Which members' scores within the last `patience` are no gain on their earlier ones. No event says so."""
     history, train = view.history, view.preset.train
-    patience = Clock(view.preset, view.started.rows if view.started else None).ticks(train.patience)
+    patience = view.clock.ticks(train.patience)
     member = history["member"].astype(np.intp)
     is_recent = history["at"] >= (at - patience)[member]
     merit = history[f"valid_{view.metric}"] * (1 if view.maximize else -1)

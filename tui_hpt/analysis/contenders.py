@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from tui_hpt.analysis import comparison, trials
 from tui_hpt.analysis.lineage import schedule
-from tui_hpt.config.clock import Clock
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.methods.halving import HalvingConfig
 from tui_hpt.config.methods.hyperband import HyperbandConfig
@@ -125,7 +124,7 @@ def _loss(trial: Trial) -> float:
 def _budget(view: RunView) -> float:
     """The most training that the run gives a member, on its clock, as far as that is known yet."""
     if view.preset.train.budget and view.started:
-        return Clock(view.preset, view.started.rows).ticks(view.preset.train.budget)
+        return view.clock.ticks(view.preset.train.budget)
     return trials.furthest(view) if view.ended and view.ended.reason == "budget" else math.inf
 
 

@@ -25,5 +25,10 @@ class Clock:
         amount, in_epochs = span(length)
         return max(1, round(amount * self.epoch)) if in_epochs else int(amount)
 
+    def limit(self, preset: Preset) -> int:
+        """The most that a member trains for."""
+        budget = preset.train.budget
+        return self.ticks(budget) if budget else preset.method.default_budget(preset, self.ticks)
+
     def steps(self, ticks: int, params: Mapping[str, Any]) -> int:
         return ticks * epoch_steps(params, self._rows) if self._counts_epochs else ticks

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from tui_hpt.config.clock import Clock
 from tui_hpt.config.data import BUILT_IN_METRICS, LOSS_NAMES, MAXIMIZED
 from tui_hpt.config.goals import Objective
 from tui_hpt.config.hyperparameters import epoch_steps
@@ -87,6 +88,10 @@ class RunView:
     @property
     def objectives(self) -> list[Objective]:
         return [Objective(self.metric, self.maximize), *self.preset.further_objectives]
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.preset, self.started.rows if self.started else None)
 
     @property
     def unit(self) -> str:

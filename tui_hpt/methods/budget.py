@@ -39,10 +39,9 @@ class Budget:
         self._shared_peak = _Peak()
 
     def amend(self, preset: Preset) -> None:
-        train, ticks = preset.train, self.clock.ticks
-        self.limit = ticks(train.budget) if train.budget else preset.method.default_budget(preset, ticks)
-        self.patience = ticks(train.patience)
-        self.is_timed = train.max_time is not None
+        self.limit = self.clock.limit(preset)
+        self.patience = self.clock.ticks(preset.train.patience)
+        self.is_timed = preset.train.max_time is not None
 
     def note(self, results: Iterable[Result]) -> None:
         for result in results:

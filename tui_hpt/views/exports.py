@@ -119,7 +119,7 @@ def trials(view: RunView, out: TextIO) -> None:
     table, varied = view.history, view.preset.varied
     scores = list(dict.fromkeys([f"valid_{view.metric}", *table.names("valid_"), *table.names("train_")]))
     best, seconds = best_rows(view, np.arange(len(table))), _member_seconds(view)
-    shortfalls = view.shortfalls
+    shortfalls, statuses = view.shortfalls, members.statuses(view)
     on_front = {point.member: point.row for point in reversed(view.front.points())}
     flags = ["feasible"] * bool(view.members.requirements) + ["on_front"] * bool(view.preset.further_objectives)
     launched = ["command"] if view.commands else []
@@ -135,7 +135,7 @@ def trials(view: RunView, out: TextIO) -> None:
         values = [math.nan if row is None else float(table[name][row]) for name in scores]
         known = {"feasible": row is not None and not shortfalls[row], "on_front": member.id in on_front}
         writer.writerow(
-            [member.id, members.status(view, member), *(_cell(params.get(name)) for name in varied)]
+            [member.id, statuses[member.id], *(_cell(params.get(name)) for name in varied)]
             + ["" if math.isnan(value) else value for value in values]
             + [_cell(known[flag]) for flag in flags]
             + ["" if row is None else int(table["step"][row]), member.last.step, round(seconds[member.id], 4)]

@@ -83,7 +83,7 @@ def has_diverged(view: RunView, member: Member) -> bool:
 
 def state(view: RunView, member: Member) -> Styled:
     if has_diverged(view, member):
-        return Styled(status(view, member), "bad")
+        return Styled(_breakage(view, member), "bad")
     if member.id in view.silent and not member.dropped:
         return Styled("silent", "bad")
     if member.row >= 0 and member.last.shortfall:
@@ -97,17 +97,29 @@ def state(view: RunView, member: Member) -> Styled:
     return Styled("replaced" if member.is_fresh_copy else "", "dim")
 
 
-def status(view: RunView, member: Member) -> str:
-    """Where its training stands, in one word."""
-    if has_diverged(view, member):
-        return "failed" if view.members.has_failed(member) else "diverged"
-    if member.dropped:
-        return member.dropped.reason
-    if member.row < 0:
-        return "waiting"
-    if not view.ended:
-        return "running"
-    return "complete" if view.ended.status == "finished" and view.ended.reason != "max_time" else "unfinished"
+def _breakage(view: RunView, member: Member) -> str:
+    return "failed" if view.members.has_failed(member) else "diverged"
+
+
+def statuses(view: RunView) -> dict[int, str]:
+    """Where each member's training stands, in one word."""
+    limit, ended = view.clock.limit(view.preset), view.ended
+    ran_its_course = ended is not None and ended.status == "finished" and ended.reason != "max_time"
+    # Those that are left by then have run out of patience, except in a search, where they wait to be promoted.
+    all_are_complete = ran_its_course and not view.preset.method.recruits
+
+    def status(member: Member) -> str:
+        if has_diverged(view, member):
+            return _breakage(view, member)
+        if member.dropped:
+            return "complete" if member.done else member.dropped.reason
+        if member.row < 0:
+            return "waiting"
+        if all_are_complete or member.last.at >= limit:
+            return "complete"
+        return "unfinished" if ended else "running"
+
+    return {member.id: status(member) for member in view.members.values()}
 
 
 def score_columns(view: RunView) -> list[str]:
