@@ -23,7 +23,7 @@ async def main():
         await pilot.press("e", *["down"] * 14)
         shoot("editor")
         await pilot.press("r")
-        while getattr(app.screen, "status", "") != "running" or app.screen.view.step < 2000:
+        while getattr(app.screen, "status", "") != "running" or app.screen.view.step < 5500:
             await asyncio.sleep(0.1)
         await pilot.pause()
         shoot("live")
