@@ -1,12 +1,10 @@
 """Presets on `fixtures/formula.py`."""
 
-import csv
-import io
 import shutil
 from pathlib import Path
 
 import tomlkit
-from support import ROOT, exported
+from support import ROOT
 
 from tui_hpt.config import loading
 
@@ -29,7 +27,3 @@ def formula(*assignments):
     shutil.copy(ROOT / "tests" / "fixtures" / "formula.py", ".")
     Path("formula.toml").write_text(tomlkit.dumps(TABLE))
     return loading.load(Path("formula.toml"), assignments)
-
-
-def trials(run):
-    return list(csv.DictReader(io.StringIO(exported(run, "trials"))))

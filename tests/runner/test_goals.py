@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 from console_support import console
-from formula_support import METHODS, TWO_OBJECTIVES, formula, trials
+from formula_support import METHODS, TWO_OBJECTIVES, formula
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import reported, shown
 from optuna.study._multi_objective import _is_pareto_front
-from support import cli, finish, history, resume, small, summary
+from support import cli, finish, history, resume, small, summary, trials
 from torch import nn
 
 from tui_hpt.config.goals import Objective, parse_requirement

@@ -111,11 +111,13 @@ def statuses(view: RunView) -> dict[int, str]:
     def status(member: Member) -> str:
         if has_diverged(view, member):
             return _breakage(view, member)
+        if member.last.at >= limit and (member.done or not member.dropped):
+            return "complete"
         if member.dropped:
-            return "complete" if member.done else member.dropped.reason
+            return member.dropped.reason
         if member.row < 0:
             return "waiting"
-        if all_are_complete or member.last.at >= limit:
+        if all_are_complete:
             return "complete"
         return "unfinished" if ended else "running"
 
