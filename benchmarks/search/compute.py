@@ -47,7 +47,7 @@ def one_worker():
 def against_cqr():
     """Syne Tune's ASHA-CQR is slow, so it gets two seeds of six LCBench tasks and of TaskSet, for 500 steps."""
     if not options.syne_python:
-        print("  Not run: give --syne-python, an interpreter with syne-tune, huggingface_hub and onnxruntime")
+        print("  Not run: give --syne-python, an interpreter with syne-tune and huggingface_hub beside .[bench]")
         return
     half = BUDGET // 2
     for suite, every in ((LCBench, 3), (TaskSet, 1)):

@@ -1,4 +1,4 @@
-"""Syne Tune's ASHA-CQR. It runs under the interpreter that has Syne Tune, which needs none of our dependencies."""
+"""Syne Tune's ASHA-CQR. It runs under the interpreter that has Syne Tune, and our dependencies beside it."""
 
 import json
 import math

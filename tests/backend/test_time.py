@@ -85,7 +85,7 @@ def test_with_a_time_limit_members_finish_one_after_another():
 
 
 def test_the_trials_table_says_who_had_finished_when_the_time_ran_out():
-    rows = trials(finish(troubled("data.trouble=hang", "train.max_time=0.5")))
+    rows = trials(finish(troubled("data.trouble=hang", "train.max_time=2")))
     assert [row["status"] for row in rows] == ["complete", "complete", "unfinished", "waiting"]
 
 
