@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP = $(BIN)/pip install --quiet --constraint constraints.txt $$($(PYTHON) -m tui_hpt.torch_builds)
 GPU_VENV := $(if $(WHEELS),.venv-offline,.venv)
-TEST_TOOLS := hypothesis pytest pytest-asyncio pytest-xdist
+TEST_TOOLS := hypothesis pytest pytest-asyncio pytest-timeout pytest-xdist
 
 .PHONY: run test lint check slow-check slurm-check examples-check docs bench gpu-check wheels
 

@@ -61,12 +61,12 @@ def flops(assignment):
 
 
 def importance(file):
-    from tui_hpt.analysis import foreign
+    from tui_hpt.analysis.histories import Said, reading
     from tui_hpt.analysis.importance import Importance
 
     import sklearn.ensemble  # noqa: F401  # isort: skip
 
-    study = foreign.read(Path(file), "loss", False, {})
+    study = reading.read(Path(file), Said("loss"), False, {})
     start = time.perf_counter()
     Importance(study)
     return {"seconds": time.perf_counter() - start}

@@ -1,6 +1,7 @@
 """Numbers and users' words as they are shown, the same in the console, the CLI and reports."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ _CONTROLS_BUT_NEWLINE = _CONTROLS | {10: "\n"}
 _FRACTIONS = {"accuracy", "error", "balanced_accuracy"}
 _RATES = {"lr", "learning_rate"}
 MISSING = "-"
+FORMULA, SIGNED_NUMBER = r"\s*[-+=@]", r"\s*[-+][$€£¥]?[0-9.,' ]*([eE][-+]?[0-9]+)?%?\s*"
 _MOST_EXTRA = 9
 """Values that are alike even with this many more digits differ only by rounding."""
 
@@ -22,6 +24,11 @@ def plain(text: str, *, multiline: bool = False) -> str:
 def printable(text: str) -> str:
     """For text that is edited: only tabs and line ends stay, and other control characters become TOML's escapes."""
     return text.translate({code: f"\\u{code:04x}" for code in _CONTROLS if code not in (9, 10)})
+
+
+def as_cell(text: str) -> str:
+    """For CSV. A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{text}" if re.match(FORMULA, text) and not re.fullmatch(SIGNED_NUMBER, text) else text
 
 
 def number(value: float | None, extra: int = 0) -> str:

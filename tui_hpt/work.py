@@ -1,6 +1,6 @@
 """What a method asks for and a backend does: training a member from one evaluation to its next."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -30,3 +30,42 @@ class Score(Struct, gc=False):
     """Why the member has failed, in place of any scores."""
     ended: bool = False
     """The member says that its training is complete."""
+
+
+class Confusion(Struct):
+    """Amounts are rows, or their weights. Classes go by their place in `classes`."""
+
+    classes: list[str]
+    actual: list[float]
+    predicted: list[float]
+    right: list[float]
+    mistakes: list[tuple[int, int, float]]
+    """The actual class, the predicted one and the amount, for the commonest first."""
+
+
+class Residuals(Struct):
+    """Actual minus predicted, in the target's units."""
+
+    LEVELS: ClassVar = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
+    target: str
+    mean: float
+    rmse: float
+    quantiles: list[float]
+    """At each of `LEVELS`."""
+    points: list[tuple[float, float]]
+    """A sample of the predictions, each with its residual."""
+
+
+class Fit(Struct, omit_defaults=True):
+    """Where the winner is right and wrong, on the test split or else on validation."""
+
+    split: str
+    rows: int
+    confusion: Confusion | None = None
+    residuals: list[Residuals] = []
+
+
+class Tested(Struct):
+    scores: dict[str, float] | None = None
+    """None if there is no test split."""
+    fit: Fit | None = None

@@ -8,7 +8,8 @@ import pandas
 import pytest
 from support import cli, finish, history, small, strict_json, summary
 
-from tui_hpt.analysis import branching, foreign
+from tui_hpt.analysis import branching
+from tui_hpt.analysis.histories import Said, reading
 from tui_hpt.analysis.importance import Importance
 from tui_hpt.analysis.trials import Study
 from tui_hpt.config.loading import build
@@ -52,7 +53,7 @@ def shares(found):
     ],
 )
 def test_orions_table(outside_data, name, priors, trials, published):
-    study = foreign.read(outside_data / "orion" / f"{name}.csv", "objective", False, parsed(priors))
+    study = reading.read(outside_data / "orion" / f"{name}.csv", Said("objective"), False, parsed(priors))
     assert trials in (None, len(study.trials))
     assert list(shares(Importance(study)).values()) == pytest.approx(published, abs=0.07)
 
@@ -108,7 +109,7 @@ def test_the_same_input_gives_the_same_answer_and_noise_is_not_trusted():
 def test_what_has_no_answer_gets_a_sentence(rows, cause):
     Path("t.csv").write_text(rows)
     with pytest.raises(InputError, match=cause):
-        Importance(foreign.read(Path("t.csv"), None, None, {}))
+        Importance(reading.read(Path("t.csv"), Said(), None, {}))
 
 
 def test_a_file_that_optuna_wrote():
@@ -149,7 +150,7 @@ def test_bookkeeping_and_other_scores_are_not_hyperparameters(prefix, extra):
     frame[f"{prefix}hidden"] = [str([int(width), 8]) for width in rng.integers(1, 99, 30)]
     frame["Name"] = [f"run-{at}" for at in range(30)]
     frame.to_csv("t.csv")
-    study = foreign.read(Path("t.csv"), "VAL_LOSS", None, {})
+    study = reading.read(Path("t.csv"), Said("VAL_LOSS"), None, {})
     assert (list(study.priors), study.maximize) == (["hidden[0]", "loss_weight", "lr"], False)
 
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tui_hpt.errors import InputError
+from tui_hpt.tables.options import Options
 from tui_hpt.tables.table import open_table
 
 CLEAN = 'kind,size,count,note\ncat,1.5,1200,"a, b"\ndog,-2.25,30,c\ncat,,4500,c\ndog,4.0,7,"a, b"\ncat,0.5,12,c\n'
@@ -25,7 +26,7 @@ def read(content, name="t.csv", **options):
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     found = {}
-    with open_table(Path(name), **options) as table:
+    with open_table(Path(name), Options(**options)) as table:
         for column in map(table.column, table.names):
             column.require_sound()
             found[column.name] = [

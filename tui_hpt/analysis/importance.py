@@ -119,7 +119,10 @@ class Importance:
         return self._sign * factor.dependence
 
     def best_near(self, factor: Factor) -> Any:
-        """Its best value, with no more digits than the grid supports. None if it does not matter, or is not known."""
+        """Its best value, with no more digits than the grid supports. None if it does not matter, or is not known.
+
+        Where the best option is itself None, that is the text "None".
+        """
         if not self.trusted or factor.mean < MATTERS:
             return None
         merit, prior = self.merit(factor), factor.prior
@@ -127,7 +130,7 @@ class Importance:
         place = int(level[len(level) // 2])
         value = factor.values[place]
         if prior.options:
-            return value
+            return "None" if value is None else value
         reach = np.abs(np.delete(factor.grid, place) - factor.grid[place]).min() / 2
         for digits in range(1, 13):
             rounded = type(value)(float(f"{value:.{digits}g}"))

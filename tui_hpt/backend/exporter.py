@@ -13,7 +13,7 @@ from tui_hpt.journal import weights
 from tui_hpt.journal.members import UNTRAINED, Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
-from tui_hpt.work import StateId
+from tui_hpt.work import StateId, Tested
 
 
 class Exporter:
@@ -23,7 +23,7 @@ class Exporter:
         self._rhythm = Rhythm(every and min(every, USUAL))
         self._winner = UNTRAINED
         self._exported = self.best if weights.winner_is_saved(run, view) else None
-        self._tested: tuple[StateId | None, dict[str, float] | None] = None, None
+        self._tested: tuple[StateId | None, Tested] = None, Tested()
         self._front_files = {point.row: run.front_weights(point) for point in weights.saved_points(run, view)}
         self._unsaved_points: dict[StateId, Result] = {}
         self._front_version = -1
@@ -41,8 +41,8 @@ class Exporter:
         return None if self._winner.state in self._states.lost else self._winner.state
 
     @property
-    def test_scores(self) -> dict[str, float] | None:
-        return self._tested[1] if self._tested[0] == self.best else None
+    def tested(self) -> Tested:
+        return self._tested[1] if self._tested[0] == self.best else Tested()
 
     def wanted(self) -> set[StateId]:
         """The states that must be kept, whatever becomes of their members."""
@@ -73,8 +73,8 @@ class Exporter:
     def test(self) -> m.Export:
         return self._command(m.Test, self._winner)
 
-    def note_test(self, state: StateId, scores: dict[str, float] | None) -> None:
-        self._tested = state, scores
+    def note_test(self, state: StateId, tested: Tested | None) -> None:
+        self._tested = state, tested or Tested()
 
     def take_export(self, file: str) -> None:
         """Put the file that the worker has written in its place, and remove those of points that have been beaten."""

@@ -24,7 +24,7 @@ from tui_hpt.journal.events import Launched
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import duration, size
-from tui_hpt.work import Work
+from tui_hpt.work import Tested, Work
 
 _NEEDS_NEW_PROCESS = ("memory", "device", "graph")
 _POLITE_ENDING = 15.0
@@ -116,8 +116,8 @@ class Pool:
         return self._settled
 
     @property
-    def test_scores(self) -> dict[str, float] | None:
-        return self._exporter.test_scores
+    def tested(self) -> Tested:
+        return self._exporter.tested
 
     def member_steps_under_way(self) -> int:
         return sum(

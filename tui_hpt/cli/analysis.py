@@ -2,24 +2,31 @@
 
 from pathlib import Path
 
+from tui_hpt.analysis.histories import Said
 from tui_hpt.analysis.importance import Importance
 from tui_hpt.analysis.trials import Study
 from tui_hpt.cli import output
+from tui_hpt.config import loading
+from tui_hpt.config.data import TABLE_SUFFIXES
 from tui_hpt.config.priors import Prior, parse_prior
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.journal import runs
+from tui_hpt.tables.options import Options
 from tui_hpt.text import plain
 from tui_hpt.views import importance as views
 from tui_hpt.views.parts import text_of
 
 
-def study(source: str, metric: str | None, maximize: bool | None, assignments: list[str]) -> Study:
-    priors = dict(map(_prior, assignments))
+def study(source: str, said: Said, maximize: bool | None, assignments: list[str], settings: list[str]) -> Study:
+    """`assignments` are priors, and `settings` say how to read a file."""
+    priors, metric = dict(map(_prior, assignments)), said.metric
     path = Path(source[:4000])
-    if len(path.name) < 250 and (path.is_file() or path.suffix.lower() in (".csv", ".tsv", ".parquet")):
-        from tui_hpt.analysis import foreign
+    if len(path.name) < 250 and (path.is_file() or path.suffix.lower() in TABLE_SUFFIXES):
+        from tui_hpt.analysis.histories import reading
 
-        return foreign.read(path, metric, maximize, priors)
+        return reading.read(path, said, maximize, priors, Options.among(loading.for_one_table(settings)[0]))
+    if said.params or said.ignored or settings:
+        raise InputError("--param, --ignore and --set are for a history in a file. A run knows its hyperparameters")
     view = runs.find(source).read().view
     if metric or maximize is not None:
         view.rank_by(metric.removeprefix("valid_") if metric else view.metric, maximize)

@@ -49,6 +49,12 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as train.steps=2000. KEY= removes one."),
 ]
+TableSettings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Say how to read the table, as in data.decimal=, or data.sheet=B."),
+]
+FrontMember = Annotated[int | None, typer.Option(help="A member on the Pareto front, in place of the winner.")]
+FrontStep = Annotated[int | None, typer.Option(help="Which of its points, if it has several.")]
 Name = Annotated[str | None, typer.Option(help="Name the run, or continue the run of this name.")]
 Minimize = Annotated[bool, typer.Option("--minimize", help="Lower is better.")]
 Maximize = Annotated[bool, typer.Option("--maximize", help="Higher is better.")]
@@ -231,6 +237,23 @@ def confirm(
 
 
 @app.command()
+def predict(
+    source: Annotated[
+        str, typer.Argument(metavar="RUN|MODEL", help="A run, or an exported model.", autocompletion=_run_names)
+    ],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="The rows, in any form that training reads.")],
+    out: Annotated[Path | None, typer.Option(help="Where to write the CSV. By default, standard output.")] = None,
+    assignments: TableSettings = None,
+    member: FrontMember = None,
+    step: FrontStep = None,
+) -> None:
+    """Add the winner's predictions to the rows of a table."""
+    from tui_hpt.cli import predicting
+
+    predicting.predict(source, table, out, assignments or [], member, step)
+
+
+@app.command()
 def importance(
     source: Annotated[str, typer.Argument(metavar="RUN|FILE", help="A run, or another tool's history as a table.")],
     metric: Annotated[str | None, typer.Option(metavar="COLUMN", help="The objective.")] = None,
@@ -239,16 +262,21 @@ def importance(
     prior: Annotated[
         list[str] | None, typer.Option(metavar="NAME=PRIOR", help="Trials outside it are left out.")
     ] = None,
+    param: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="It is a hyperparameter.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="It is none.")] = None,
+    settings: TableSettings = None,
     n_points: Annotated[int, typer.Option(min=2, max=200, help="Steps in the sweep across a prior.")] = 20,
     n_runs: Annotated[int, typer.Option(min=1, max=1000, help="Forests behind the error bars.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the forests.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Say which hyperparameters mattered."""
+    from tui_hpt.analysis.histories import Said
     from tui_hpt.analysis.importance import Importance
     from tui_hpt.cli import analysis
 
-    study = analysis.study(source, metric, _maximizes(minimize, maximize), prior or [])
+    said = Said(metric, param or [], ignore or [])
+    study = analysis.study(source, said, _maximizes(minimize, maximize), prior or [], settings or [])
     analysis.report(Importance(study, n_points, n_runs, seed), as_json=as_json)
 
 
@@ -324,8 +352,8 @@ def export(
     run: RunName,
     product: Annotated[Product, typer.Argument(metavar="WHAT", help=", ".join(Product))],
     out: Annotated[Path | None, typer.Option(help="Where to write it.")] = None,
-    member: Annotated[int | None, typer.Option(help="A member on the Pareto front, in place of the winner.")] = None,
-    step: Annotated[int | None, typer.Option(help="Which of its points, if it has several.")] = None,
+    member: FrontMember = None,
+    step: FrontStep = None,
 ) -> None:
     """Write out something of a run."""
     from tui_hpt.journal import runs

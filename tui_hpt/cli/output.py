@@ -66,7 +66,7 @@ def write_table(table: Table, *, titled: bool = True) -> None:
 def write_run(run: Run, *, as_json: bool) -> str:
     """Print a run as it stands, and return its status."""
     from tui_hpt.journal.claim import is_live, read_pulse
-    from tui_hpt.views import summary
+    from tui_hpt.views import fit, summary
     from tui_hpt.views.parts import method_view
 
     live = is_live(run)
@@ -81,7 +81,7 @@ def write_run(run: Run, *, as_json: bool) -> str:
     write(summary.progress(view, pulse))
     for line in filter(None, [*summary.notes(view), summary.ending(view)]):
         write(line)
-    for table in method_view(view).printed(view):
+    for table in [*method_view(view).printed(view), *fit.printed(view)]:
         write_table(table)
     if findings := summary.findings(view):
         write("\n" + "\n".join(map(plain, findings)))

@@ -25,7 +25,8 @@ class Section(BaseModel):
     @classmethod
     def _booleans_are_not_numbers(cls, table: Any) -> Any:
         for name, value in table.items() if isinstance(table, dict) else ():
-            if isinstance(value, bool) and name in cls.model_fields and cls.model_fields[name].annotation is not bool:
+            field = cls.model_fields.get(name)
+            if isinstance(value, bool) and field and field.annotation not in (bool, bool | None):
                 raise Refusal(f".{name}", f"cannot be {str(value).lower()}")
         return table
 

@@ -12,7 +12,21 @@ from tui_hpt.errors import suggest
 
 SMALL_SETS = ("digits", "iris", "wine", "breast-cancer", "diabetes")
 IDX_SETS = ("mnist", "fashion-mnist", "idx")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".data", ".parquet", ".pq", ".gz")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".tab",
+    ".data",
+    ".parquet",
+    ".pq",
+    ".gz",
+    ".dat",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".ods",
+)
 
 CLASSIFICATION_METRICS = ("accuracy", "error", "balanced_accuracy", "loss")
 REGRESSION_METRICS = ("rmse", "mae", "r2", "loss")
@@ -23,18 +37,20 @@ MAXIMIZED = ("accuracy", "balanced_accuracy", "r2")
 LOSS_NAMES = ("loss", "val_loss", "valid_loss")
 """What a validation loss may be called. It decides between members whose metric ties."""
 
-_TABLE_KEYS = (
-    "target",
-    "drop",
-    "categorical",
-    "weight",
-    "split",
-    "split_by",
-    "valid_file",
-    "test_file",
+READING_KEYS = (
+    "sheet",
+    "encoding",
+    "separator",
+    "header",
+    "totals",
     "decimal",
     "date_format",
+    "missing",
+    "ignore_case",
 )
+"""How a table file is to be read, whatever it is then used for."""
+_COLUMN_KEYS = ("target", "inputs", "drop", "categorical", "numeric", "mark_missing", "weight")
+_TABLE_KEYS = (*READING_KEYS, *_COLUMN_KEYS, "split", "split_by", "valid_file", "test_file")
 KEYS = {
     "small": ("valid", "test"),
     "idx": ("path", "valid"),
@@ -61,7 +77,9 @@ def _source(value: str) -> str:
     if form := form_of(value):
         return _reference(value) if form == "function" else value
     hint = suggest(value, SMALL_SETS + IDX_SETS)
-    raise ValueError(f"'{value}' is not a data set, a CSV, TSV, Parquet or NPZ file, or file.py:function. {hint}")
+    raise ValueError(
+        f"'{value}' is not a data set, a CSV, TSV, Excel, Parquet or NPZ file, or file.py:function. {hint}"
+    )
 
 
 def _reference(value: str) -> str:
@@ -70,8 +88,29 @@ def _reference(value: str) -> str:
     return value
 
 
+def _names(value: Any) -> Any:
+    """A column's position, or a marker such as -999, is typed as a number."""
+    items = value if isinstance(value, list) else [value]
+    return [str(item) if type(item) in (int, float) else item for item in items]
+
+
+def _encoding(name: str) -> str:
+    try:
+        b"text".decode(name, "ignore")
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name[:40]}' is not an encoding that Python knows, such as utf-8 or cp1251") from None
+    return name
+
+
+def _separator(text: str) -> str:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(text) != 1 or not text.isascii() or text in '"\r\n\0':
+        raise ValueError('should be one character such as ";", or "tab" or "space"')
+    return text
+
+
 Reference = Annotated[str, AfterValidator(_reference)]
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Names = Annotated[list[str], BeforeValidator(_names)]
 
 
 class Data(Section):
@@ -82,13 +121,19 @@ class Data(Section):
     path: str | None = None
     """The folder with the IDX files. Without it, MNIST and Fashion-MNIST are downloaded once."""
     target: Names = []
-    """A table's column to predict, or several for regression."""
+    """A table's column to predict, or several for regression. Without a header, its position, counted from 1."""
     task: Literal["classification", "regression"] | None = None
     """By default labels, and a few whole numbers that repeat, are classes."""
+    inputs: Names = []
+    """The only columns to learn from. By default all but ids, free text and dates."""
     drop: Names = []
     """Columns to leave out."""
     categorical: Names = []
-    """Columns to take as categories, whatever they look like."""
+    """Columns to take as categories, with their text as it is, whatever they look like."""
+    numeric: Names = []
+    """Columns to take as numbers, even if they look like codes or ids. Dates count in seconds."""
+    mark_missing: bool = True
+    """A column of numbers with gaps gets one more input, which says where they were."""
     weight: str | None = None
     """A column that weights each row, in the loss and in every score."""
     class_weight: Literal["balanced"] | dict[str, Annotated[float, Field(gt=0)]] | None = None
@@ -109,10 +154,24 @@ class Data(Section):
     """A table with the test rows."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Seeds the split alone, so that runs under different seeds are scored on the same rows."""
+    sheet: str | None = None
+    """A workbook's sheet. By default the first."""
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    """Such as `"cp1251"`. UTF-8, UTF-16 and cp1252 are recognised."""
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    """Between a table's cells: a character, `"tab"`, or `"space"` for any run of spaces. By default it is found."""
+    header: bool | None = None
+    """Whether the first row names the columns, where the table leaves it in doubt."""
+    totals: bool | None = None
+    """Whether the last row is totals, and so left out. By default, if it adds up."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the table leaves it in doubt."""
     date_format: str | None = None
     """Such as `"%d/%m/%Y"`, where the table leaves it in doubt."""
+    missing: Names | None = None
+    """The cells that mark a gap besides a blank, such as `["NA", "-999"]`. By default NA, NaN, null, ? and the like."""
+    ignore_case: bool | None = None
+    """Whether labels that differ in letter case are one. By default only a word's stray spellings are."""
     workers: int = Field(0, ge=0, le=256)
     """Processes that read a Dataset."""
     options: Annotated[dict[str, Any], AfterValidator(require_plain)] = {}

@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from tui_hpt.config.base import Refusal
-from tui_hpt.config.data import form_of
+from tui_hpt.config.data import READING_KEYS, form_of
 from tui_hpt.config.explain import problems
 from tui_hpt.config.methods import METHODS
 from tui_hpt.config.nesting import mapped
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.priors import NONE, is_prior
-from tui_hpt.errors import InputError
+from tui_hpt.errors import InputError, suggest
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 20
@@ -94,6 +94,19 @@ def build(table: Table, origin: str, assignments: Iterable[str] = (), folder: Pa
         return Preset.model_validate(table)
     except ValidationError as error:
         raise PresetError(origin, problems(error, Preset)) from None
+
+
+def for_one_table(assignments: Iterable[str], *, takes_model: bool = False) -> tuple[dict[str, Any], str | None]:
+    """Check `--set` for a command that reads a table and has no preset. Returns `[data]`'s keys and `code.model`."""
+    allowed = [f"data.{key}" for key in READING_KEYS] + (["code.model"] if takes_model else [])
+    assignments = list(assignments)
+    keys = [".".join(_split(assignment)[0]) for assignment in assignments]
+    if unknown := [key for key in keys if key not in allowed]:
+        raise InputError(f"--set {unknown[0]}: cannot be set here. {suggest(unknown[0], allowed)}")
+    if not assignments:
+        return {}, None
+    preset = build({"data": {"source": "table.csv", "target": "any"}}, "the table's settings", assignments)
+    return {key: getattr(preset.data, key) for key in READING_KEYS if f"data.{key}" in keys}, preset.code.model
 
 
 def anchored(place: Sequence[str], value: Any) -> Any:

@@ -83,6 +83,11 @@ class Preset(Section):
         names = (name for space in self.method.spaces(unconditional) for name in space.names)
         return Activity(self.when, dict.fromkeys(names))
 
+    @property
+    def trains_on_a_table(self) -> bool:
+        """One that we read. An own loop reads its own data."""
+        return not self.has_own_loop and self.data.form == "table"
+
     @cached_property
     def places(self) -> dict[str, Place]:
         """Where each dotted name, such as `optim.lr`, lies in its table."""

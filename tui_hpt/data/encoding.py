@@ -1,6 +1,6 @@
-"""How a table's columns become inputs. Each choice is made from the training rows alone, and told."""
+"""A table's cells become a model's inputs, in the same way for training and for predictions."""
 
-import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,86 +8,90 @@ import psutil
 from numpy.typing import NDArray
 
 from tui_hpt.errors import InputError
+from tui_hpt.tables import cells, labels
 from tui_hpt.tables.joined import Joined
-from tui_hpt.tables.table import Column
+from tui_hpt.tables.table import Table
 from tui_hpt.text import size
 
-MOST_CATEGORIES = 100
-_ID = re.compile(r"(?i:(.*[_ .-])?(id|uuid|key|index|idx)|no\.?|row.?n(ame|umber)s?|column 1|unnamed: 0)|.*[a-z]I[dD]")
-
+Input = dict[str, Any]
+"""A column's `name`, and one of: `fill` and `unit` for a number, `categories`, or `is_missing` for a number's gaps."""
 Rows = dict[str, NDArray[np.intp]]
+MISSING, UNSEEN = -1, -2
+"""The places of labels that are not among an input's categories."""
 
 
-def plan_for(column: Column, train: NDArray[np.intp], categorical: bool) -> dict[str, Any] | str:
-    """How a column is encoded, or why it is left out."""
-    if column.kind == "date":
-        return "dates"
-    column.require_sound(", or list the column in data.categorical or data.drop")
-    values = column.values[train]
-    known = values[np.isfinite(values)]
-    if not len(known) or (known.min() == known.max() and (column.kind == "number" or len(known) == len(values))):
-        return "constant" if len(known) else "empty"
-    missing = int(np.isnan(column.values).sum())
-    if column.kind == "label":
-        counts = np.bincount(known.astype(int))
-        if not categorical and np.count_nonzero(counts) > max(20, len(known) / 2):
-            return "an id or free text"
-        common = np.sort(np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))])
-        return {"name": column.name, "categories": [column.labels[at] for at in common], "missing": missing}
-    steps = np.diff(column.values)
-    if len(steps) > 20 and np.mean(steps == 1) > 0.99:
-        return "a row number"
-    if _ID.fullmatch(column.name) and not (known % 1).any() and len(np.unique(known)) > max(20, len(known) / 2):
-        return "an id"
-    return {"name": column.name, "fill": float(np.median(known)), "missing": missing}
+def width_of(inputs: Iterable[Input]) -> int:
+    return sum(len(one["categories"]) if "categories" in one else 1 for one in inputs)
+
+
+def require_room(inputs: list[Input], rows: int) -> None:
+    width = width_of(inputs)
+    if (need := 4 * width * rows) > (have := psutil.virtual_memory().total):
+        raise InputError(
+            f"data: {rows:,} rows of {width:,} inputs take {size(need)}, and this machine has {size(have)}. "
+            "Use fewer rows, or train on fewer columns with data.drop"
+        )
+
+
+def read(table: Table, name: str, wanted: Input) -> NDArray[Any]:
+    """For each row of the column: its number or NaN, whether that is missing, or its place among the categories."""
+    if "categories" in wanted:
+        spellings = table.spellings(name)
+        texts = [labels.tidy(text) for text in spellings.texts]
+        places = labels.match(texts, wanted["categories"], table.options)
+        for at, text in enumerate(texts):
+            if places[at] < 0:
+                places[at] = MISSING if labels.is_missing(text, table.options) else UNSEEN
+        return np.array(places)[spellings.places]
+    column = table.column(name, "number")
+    column.require_sound()
+    gaps = np.isnan(column.values)
+    if "is_missing" in wanted:
+        return gaps.astype(np.float64)
+    unit = wanted.get("unit", column.unit)
+    are_shares = unit == "%" and not column.unit and not (np.abs(column.values) > 1).any()  # As a workbook has them.
+    if not (cells.units_agree([unit, column.unit]) or are_shares or gaps.all()):
+        here, there = (f"in {one}" if one else "without a unit" for one in (column.unit, unit))
+        raise InputError(f"The column '{name}' holds numbers {here}, and the model knows them {there}. Write them so")
+    return column.values
+
+
+def write(out: NDArray[np.float32], wanted: Input, values: NDArray[Any], mean: float, std: float) -> None:
+    """Fill `out`, which is (row, `wanted`'s width) zeros, from what `read` gave.
+
+    Numbers are centred while they are float64, since a large offset would swallow their differences.
+    """
+    if "categories" not in wanted:
+        out[:, 0] = (_filled(values, wanted) - mean) / std
+        return
+    if mean:
+        out[:] = -mean / std
+    known = np.flatnonzero(values >= 0)
+    out[known, values[known]] = (1 - mean) / std
+
+
+def _filled(values: NDArray[np.float64], wanted: Input) -> NDArray[np.float64]:
+    return np.where(np.isnan(values), wanted.get("fill", 0.0), values)
 
 
 def matrices(
-    tables: Joined, plans: list[dict[str, Any]], rows: Rows, *, scaled: bool
+    tables: Joined, inputs: list[Input], rows: Rows, *, scaled: bool
 ) -> tuple[dict[str, NDArray[np.float32]], list[float], list[float]]:
-    """Numbers are centred while they are float64, since a large offset would swallow their differences."""
-    width = sum(len(plan.get("categories", [0])) for plan in plans)
-    if (need := 4 * width * sum(map(len, rows.values()))) > (have := psutil.virtual_memory().total):
-        raise InputError(
-            f"data: the table's {width:,} inputs take {size(need)}, and this machine has {size(have)}. "
-            "Leave columns out with data.drop"
-        )
-    x = {name: np.zeros((len(part), width), np.float32) for name, part in rows.items()}
+    """Each split's (row, input) matrix, and each input's mean and deviation."""
+    require_room(inputs, sum(map(len, rows.values())))
+    x = {split: np.zeros((len(part), width_of(inputs)), np.float32) for split, part in rows.items()}
     means: list[float] = []
     stds: list[float] = []
-    for plan in plans:
-        column, at = tables.column(plan["name"]), len(means)
-        if "categories" in plan:
-            places = {label: place for place, label in enumerate(plan["categories"])}
-            slots = column.renumbered([places.get(label, -1) for label in column.labels], -1)
-            for name, part in rows.items():
-                hit = np.flatnonzero(slots[part] >= 0)
-                x[name][hit, at + slots[part][hit]] = 1
-            means, stds = means + [0.0] * len(places), stds + [1.0] * len(places)
-        else:
-            values = np.nan_to_num(column.values, nan=plan["fill"], copy=False)
-            train = values[rows["train"]]
-            means.append(float(train.mean()) if scaled else 0.0)
-            stds.append(float(train.std()) if scaled else 1.0)
-            for name, part in rows.items():
-                x[name][:, at] = (values[part] - means[-1]) / stds[-1]
+    for wanted in inputs:
+        parts = [read(table, table.find(wanted["name"], "data"), wanted) for table in tables.tables.values()]
+        values = np.concatenate(parts)
+        mean, std = 0.0, 1.0
+        if scaled and "fill" in wanted:
+            train = _filled(values[rows["train"]], wanted)
+            mean, std = float(train.mean()), float(train.std())
+        start, width = len(means), width_of([wanted])
+        for split, part in rows.items():
+            write(x[split][:, start : start + width], wanted, values[part], mean, std)
+        means += [mean] * width
+        stds += [std] * width
     return x, means, stds
-
-
-def told(plans: list[dict[str, Any]], apart: dict[str, str]) -> list[str]:
-    def listed(title: str, parts: list[str]) -> list[str]:
-        return [f"{title}: {', '.join(parts[:60])}" + f" and {len(parts) - 60:,} more" * (len(parts) > 60)] * bool(
-            parts
-        )
-
-    def gaps(plan: dict[str, Any], form: str) -> str:
-        return form.format(plan["missing"]) if plan["missing"] else ""
-
-    numbers = [plan["name"] + gaps(plan, " ({:,} filled with the median)") for plan in plans if "fill" in plan]
-
-    def count(plan: dict[str, Any]) -> str:
-        return "the commonest " * (len(plan["categories"]) == MOST_CATEGORIES) + str(len(plan["categories"]))
-
-    labels = [f"{plan['name']} ({count(plan)}{gaps(plan, '; {:,} missing')})" for plan in plans if "categories" in plan]
-    left = [f"{name} ({why})" for name, why in apart.items()]
-    return listed("Numbers", numbers) + listed("Categories, one input for each", labels) + listed("Left out", left)

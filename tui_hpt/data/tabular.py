@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,124 +10,142 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tui_hpt.config.data import Data
-from tui_hpt.data.encoding import Rows, matrices, plan_for, told
-from tui_hpt.data.splits import NAMES, Split, Splits, are_classes, cuts, random_rows
+from tui_hpt.data import targets
+from tui_hpt.data.columns import Choices
+from tui_hpt.data.encoding import Rows, matrices
+from tui_hpt.data.splits import NAMES, Split, Splits, cuts, random_rows
 from tui_hpt.errors import InputError
+from tui_hpt.tables.column import Column, Kind
 from tui_hpt.tables.joined import Joined
-from tui_hpt.tables.table import Column, open_table
+from tui_hpt.tables.options import Options
+from tui_hpt.tables.table import Table, open_table
 from tui_hpt.text import counted
-
-MOST_CLASSES = 10_000
 
 
 def load(data: Data, report: Callable[[str], None]) -> Splits:
-    files = {"train": data.source, "valid": data.valid_file, "test": data.test_file}
+    options = Options.among(vars(data))
     with contextlib.ExitStack() as stack:
-        opened = {
-            name: stack.enter_context(open_table(Path(file), data.decimal, data.date_format))
-            for name, file in files.items()
-            if file
-        }
+        source = stack.enter_context(open_table(Path(str(data.source)), options, data.target))
+        opened = {"train": source}
+        for split, file in (("valid", data.valid_file), ("test", data.test_file)):
+            if file:
+                opened[split] = stack.enter_context(open_table(Path(file), options, data.target, source.habits))
+        for table in opened.values():
+            if table.repeated:
+                raise InputError(f"{table.path}: two columns are called '{table.repeated[0]}'. Rename one")
         report("encoding the columns")
-        return _encode(Joined(opened, data.categorical), data)
+        return _encode(Joined(opened), data)
 
 
 def _encode(tables: Joined, data: Data) -> Splits:
-    find, notes = tables.main.find, list[str]()
-    targets = [find(name, "data.target") for name in data.target]
-    y, classes = _target(tables, targets, data)
+    main = tables.main
+    declared = _declared_kinds(main, data)
+    target_names = [main.find(name, "data.target") for name in data.target]
+    y, classes = targets.read(tables, target_names, declared, data.task)
+    notes = [_describe_target(target_names, classes, data), *main.notes]
+    notes += [
+        f"{table.path.name}: {note}" for table in tables.tables.values() if table is not main for note in table.notes
+    ]
     usable = np.isfinite(y.reshape(len(y), -1).sum(axis=1))
     if missing := int((~usable).sum()):
         notes.append(f"Left out: {counted(missing, 'row')} with no target")
-    weights = _weights(tables.column(find(data.weight, "data.weight"))) if data.weight else None
+    weight = data.weight and main.find(data.weight, "data.weight")
+    weights = _weights(tables.column(weight, declared.get(weight))) if weight else None
 
-    apart = {find(name, "data.drop"): "in data.drop" for name in data.drop}
-    apart |= {find(data.weight, "data.weight"): "the weights"} if data.weight else {}
-    names = [name for name in tables.main.names if name not in targets]
-    by = _split_column(tables, [name for name in names if name not in apart], data)
-    rows = {name: part[usable[part]] for name, part in tables.rows.items()}
-    key = tables.column(by, as_labels=data.split == "group") if by else None
+    names = [name for name in main.names if name not in target_names]
+    left_out = {main.find(name, "data.drop"): "in data.drop" for name in data.drop}
+    by = _split_column(main, names, left_out, data)
+    rows = {split: part[usable[part]] for split, part in tables.rows.items()}
+    key = _split_key(tables, by, data) if by else None
     rows |= _cut(rows["train"], data.shares_beside(rows), data, key, y if classes else None)
-    if empty := [name for name, part in rows.items() if not len(part)]:
+    if empty := [split for split, part in rows.items() if not len(part)]:
         raise InputError(f"data: no row is left for the {empty[0]} split")
     if classes and (unseen := np.setdiff1d(y[usable], y[rows["train"]]).astype(int).tolist()):
         notes.append(f"No training row is of the class {', '.join(repr(classes[at]) for at in unseen[:12])}")
-    notes.append(f"Split by {data.split} ({by})" if by else "Split at random" + ", stratified by class" * bool(classes))
-    apart |= {by: "the split is by it"} if by else {}
+    if by:
+        notes.append(f"Split by {data.split} ({by})")
+    else:
+        notes.append("Split at random, stratified by class" if classes else "Split at random")
 
-    plans = []
+    listed = {main.find(name, "data.inputs") for name in data.inputs}
+    if given_away := listed & {*target_names}:
+        raise InputError(f"data.inputs: '{min(given_away)}' is the target")
+    for name, role in ((weight, "the weights"), (by, "the split is by it")):
+        if name and name not in listed:
+            left_out[name] = role
+    choices = Choices(rows["train"], data.mark_missing, left_out=left_out)
     for name in names:
-        plan = apart.get(name) or plan_for(tables.column(name), rows["train"], name in tables.categorical)
-        if isinstance(plan, str):
-            apart[name] = plan
-        else:
-            plans.append(plan)
-    if not plans:
-        raise InputError(f"data: no column is left to learn from. {told(plans, apart)[-1] if apart else ''}")
-    x, mean, std = matrices(tables, plans, rows, scaled=data.normalize in (None, "feature"))
+        if listed and name not in listed:
+            left_out.setdefault(name, "not in data.inputs")
+        if name not in left_out:
+            column = tables.column(name, declared.get(name))
+            if column.kind == "date" and name in listed:
+                raise InputError(f"data.inputs: '{name}' holds dates. List it in data.numeric or data.categorical too")
+            is_index = name in main.unnamed and main.loaded.has_header
+            choices.consider(column, wanted=name in declared or name in listed, unnamed=is_index)
+    if not choices.inputs:
+        raise InputError(" ".join(["data: no column is left to learn from.", *choices.notes()]))
+
+    x, mean, std = matrices(tables, choices.inputs, rows, scaled=data.normalize in (None, "feature"))
     parts = {
-        name: Split(
-            x[name],
+        split: Split(
+            x[split],
             y[part].astype(np.int64) if classes else y[part],
             None if weights is None else weights[part],
-            part - tables.rows.get(name, [0])[0],
+            part - tables.rows.get(split, [0])[0],
         )
-        for name, part in rows.items()
+        for split, part in rows.items()
     }
+    preprocessing = {"columns": choices.inputs, "target": target_names, "mean": mean, "std": std}
+    preprocessing |= {"table": asdict(main.habits) | {"names": main.names}}
+    return Splits(parts["train"], parts["valid"], parts.get("test"), classes, notes + choices.notes(), preprocessing)
+
+
+def _declared_kinds(table: Table, data: Data) -> dict[str, Kind]:
+    categorical = {table.find(name, "data.categorical") for name in data.categorical}
+    numeric = {table.find(name, "data.numeric") for name in data.numeric}
+    if both := categorical & numeric:
+        raise InputError(f"data.numeric: '{min(both)}' is in data.categorical too")
+    return {name: "label" if name in categorical else "number" for name in categorical | numeric}
+
+
+def _describe_target(names: list[str], classes: list[Any] | None, data: Data) -> str:
     how = "given" if data.task else "inferred; data.task overrides it"
-    task = (
-        f"classification ({how}): {', '.join(map(str, classes[:12]))}{', …' * (len(classes) > 12)}"
-        if classes
-        else f"regression ({how})"
-    )
-    notes = [f"Target {', '.join(targets)}: {task}", *notes, *told(plans, apart)]
-    columns = [{key: value for key, value in plan.items() if key != "missing"} for plan in plans]
-    preprocessing = {"columns": columns, "target": targets, "mean": mean, "std": std}
-    return Splits(parts["train"], parts["valid"], parts.get("test"), classes, notes, preprocessing)
+    if not classes:
+        return f"Target {', '.join(names)}: regression ({how})"
+    shown = [*map(str, classes[:12]), "…"] if len(classes) > 12 else map(str, classes)
+    return f"Target {', '.join(names)}: classification ({how}): {', '.join(shown)}"
 
 
-def _split_column(tables: Joined, names: list[str], data: Data) -> str | None:
+def _split_column(table: Table, names: list[str], dropped: dict[str, str], data: Data) -> str | None:
     """The column that holds the time or the group, unless the split is random."""
     if data.split_by:
-        return tables.main.find(data.split_by, "data.split_by")
-    dates = [name for name in names if not tables.main.holds_numbers(name) and tables.column(name).kind == "date"]
-    if dates and not (data.split or data.valid_file):
-        raise InputError(
-            f"The column '{dates[0]}' holds dates, so a random split might train on the future. "
-            'Set data.split = "time" to validate on the latest rows, or "random" or "group" if order does not matter'
-        )
-    if data.split == "time" and len(dates) != 1:
-        raise InputError("data.split_by: should name the column that holds the time")
-    return dates[0] if data.split == "time" else None
-
-
-def _target(tables: Joined, names: list[str], data: Data) -> tuple[NDArray[np.float64], list[Any] | None]:
-    columns = [tables.column(name) for name in names]
-    first = columns[0]
-    if first.problem and data.task == "classification":
-        first = tables.column(first.name, as_labels=True)
+        return table.find(data.split_by, "data.split_by")
+    if data.split == "random" or (data.valid_file and not data.split):
+        return None
+    times = [name for name in names if table.tells_time(name)]
+    if data.split == "time":
+        if len(candidates := [name for name in times if name not in dropped] or times) != 1:
+            raise InputError("data.split_by: should name the column that holds the time")
+        return candidates[0]
+    if times:
+        cause = f"The column '{times[0]}' holds dates"
+    elif {"year", "month"} <= {name.casefold() for name in names}:
+        cause = "The table has a year and a month"
     else:
-        for column in columns:
-            column.require_sound(', or set data.task = "classification"')
-    known = np.isfinite(first.values)
-    if len(np.unique(first.values[known])) < 2:
-        raise InputError(
-            f"data.target: '{first.name}' has fewer than two different values, so there is nothing to learn"
-        )
-    inferred = len(columns) == 1 and (first.kind == "label" or are_classes(first.values[known]))
-    if not (data.task == "classification" if data.task else inferred):
-        if text := [column.name for column in columns if column.kind != "number"]:
-            raise InputError(f"data.target: '{text[0]}' does not hold numbers, which regression needs")
-        return np.column_stack([column.values for column in columns]), None
-    values = np.unique(first.values[known])
-    if len(columns) > 1 or len(values) > min(MOST_CLASSES, max(20, known.sum() // 2)):
-        raise InputError(
-            f"data.target: classes come from one column whose values repeat, and '{first.name}' has {len(values):,} "
-            f"in {known.sum():,} rows"
-        )
-    numbers = [int(value) if value.is_integer() else value for value in values.tolist()]
-    classes: list[Any] = first.labels or numbers
-    return np.where(known, np.searchsorted(values, first.values), np.nan), classes
+        return None
+    raise InputError(
+        f"{cause}, so a random split might train on the future. "
+        'Set data.split = "time" to validate on the latest rows, or "random" or "group" if order does not matter'
+    )
+
+
+def _split_key(tables: Joined, name: str, data: Data) -> Column:
+    if data.split == "group":
+        return tables.column(name, "label")
+    column = tables.column(name)
+    # Nanoseconds have more digits than a float keeps, and so pass for codes.
+    return tables.column(name, "number") if column.labels and all(map(str.isdecimal, column.labels)) else column
 
 
 def _weights(column: Column) -> NDArray[np.float64]:

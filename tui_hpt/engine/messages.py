@@ -202,7 +202,7 @@ class Export(Struct):
 
 
 class Test(Export):
-    """Score that state on the test split. The reply is the scores, if there is such a split."""
+    """Score that state on the test split. The reply is a `Tested`, or None if there is nothing to say."""
 
 
 class Close(Struct):

@@ -62,16 +62,21 @@ def layout(params: Params, task: Task) -> dict[str, Any]:
 def as_module(member: Trainee, task: Task) -> nn.Module:
     """The same net from the same first weights, for a lazy Dataset or the user's own loss or optimizer."""
     widths, settings = layer_widths(member.params, *task.ends), with_defaults(member.params)
-    activation = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}[settings["activation"]]
-    layers: list[nn.Module] = []
-    for before, after in pairwise(widths):
-        layers += [
-            nn.Linear(before, after, device="meta"),
-            nn.Sequential(activation(), nn.Dropout(settings["dropout"])),
-        ]
-    module = _Flattening(*layers[:-1])
+    plain = plain_module(widths, settings["activation"])
+    module = _Flattening(
+        *(one if isinstance(one, nn.Linear) else nn.Sequential(one, nn.Dropout(settings["dropout"])) for one in plain)
+    )
     module.load_state_dict(_state_dict(widths, first_state(widths, member.params, member.seed)), assign=True)
     return module
+
+
+def plain_module(widths: list[int], activation: str) -> nn.Sequential:
+    """The net that exported weights fit. It has none until they are loaded with `assign`."""
+    kind = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}[activation]
+    layers: list[nn.Module] = []
+    for before, after in pairwise(widths):
+        layers += [nn.Linear(before, after, device="meta"), kind()]
+    return nn.Sequential(*layers[:-1])
 
 
 class _Flattening(nn.Sequential):

@@ -131,9 +131,7 @@ class ModuleBlueprint(Blueprint):
             return mlp.as_module(member, self._task).to(self._task.device)
         with Streams(self._task.device, member.seed), usercode.blamed(member.id):
             params = usercode.Watched(self._preset.for_code(member.params), self._read)
-            module = self._build(params, self._context()) if _takes_two(self._build) else self._build(params)
-            if not isinstance(module, nn.Module):
-                raise TypeError(f"build should return an nn.Module, not {type(module).__name__}")
+            module = built_by(self._build, params, self._context())
             module.to(self._task.device)
             if any(nn.parameter.is_lazy(weights) for weights in module.parameters()):
                 with torch.no_grad():
@@ -154,6 +152,14 @@ class ModuleBlueprint(Blueprint):
             self._found[self._structure(member.params)] = findings
             devices.reclaim(self.bytes(member))
         return self._found[self._structure(member.params)]
+
+
+def built_by(build: Callable[..., Any], params: Any, context: dict[str, Any]) -> nn.Module:
+    """Call the user's function, with the context if it takes one."""
+    module = build(params, context) if _takes_two(build) else build(params)
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"build should return an nn.Module, not {type(module).__name__}")
+    return module
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:

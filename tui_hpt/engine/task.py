@@ -1,7 +1,8 @@
 """What all members train on and are judged by: the rows, the loss, its weights and the metrics."""
 
+import contextlib
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Task:
             self.own_loss.to(device)
         self._own_metric = usercode.load(code.metric, "code.metric") if code.metric else None
         self._metric_name = str(code.metric).rpartition(":")[2]
+        self._listener: Callable[[Tensor, Batch], None] | None = None
         self.objective = _objective(preset, splits, device)
         self.unit = 1.0 if self.own_loss else self.objective.unit
         self._class_weights = self.upload(_class_weights(data.class_weight, splits)) if data.class_weight else None
@@ -92,22 +94,24 @@ class Task:
         return outputs.mT
 
     def columns(self, outputs: Tensor) -> Tensor:
-        """A module's outputs as (batch, output). One logit for two classes is the second's, against 0."""
-        if not isinstance(outputs, Tensor):
-            raise TypeError(f"the model should return a tensor, not {type(outputs).__name__}")
-        columns = outputs if outputs.ndim == 2 else outputs.reshape(len(outputs), -1)
-        wanted, classes = self.splits.outputs, self.splits.classes
-        if classes and wanted == 2 and columns.shape[1] == 1:
-            return torch.nn.functional.pad(columns, (1, 0))
-        if columns.shape[1] != wanted and not (classes and columns.shape[1] > wanted):
-            raise ValueError(f"the model returns {columns.shape[1]} outputs for each row, and the data needs {wanted}")
-        return columns
+        return output_columns(outputs, self.splits.outputs, are_classes=bool(self.splits.classes))
+
+    @contextlib.contextmanager
+    def heard_by(self, listener: Callable[[Tensor, Batch], None]) -> Iterator[None]:
+        """Meanwhile, `score` also hands the first member's outputs to `listener`."""
+        self._listener = listener
+        try:
+            yield
+        finally:
+            self._listener = None
 
     def score(self, chunks: Iterable[tuple[Tensor, Batch]]) -> list[Metrics]:
         """Each member's metrics, from chunks of (member, batch, …) outputs. One read-back, at the end."""
         sums, kept = [], []
         for outputs, batch in chunks:
             sums.append(self._sums(outputs, batch))
+            if self._listener:
+                self._listener(outputs[0], batch)
             if self._own_metric:
                 kept.append((outputs.clone(), batch.y))
         totals = torch.stack(sums).cpu().double().sum(0)
@@ -172,6 +176,18 @@ class Task:
             }
 
 
+def output_columns(outputs: Tensor, wanted: int, *, are_classes: bool) -> Tensor:
+    """A module's outputs as (batch, output). One logit for two classes is the second's, against 0."""
+    if not isinstance(outputs, Tensor):
+        raise TypeError(f"the model should return a tensor, not {type(outputs).__name__}")
+    columns = outputs if outputs.ndim == 2 else outputs.reshape(len(outputs), -1)
+    if are_classes and wanted == 2 and columns.shape[1] == 1:
+        return torch.nn.functional.pad(columns, (1, 0))
+    if columns.shape[1] != wanted and not (are_classes and columns.shape[1] > wanted):
+        raise ValueError(f"the model returns {columns.shape[1]} outputs for each row, and the data needs {wanted}")
+    return columns
+
+
 def _objective(preset: Preset, splits: Splits, device: torch.device) -> Objective:
     loss = preset.train.loss
     if loss and (loss == "cross_entropy") != bool(splits.classes):
@@ -192,12 +208,11 @@ def _class_weights(asked: str | Mapping[str, float], splits: Splits) -> NDArray[
     counts = np.bincount(splits.train.y, minlength=len(splits.classes))
     weights = 1 / np.maximum(counts, 1)
     if not isinstance(asked, str):
-        names = [str(label).casefold() for label in splits.classes]
+        names = [str(label) for label in splits.classes]
         weights = np.ones(len(names))
         for name, weight in asked.items():
-            if name.casefold() not in names:
-                raise InputError(
-                    f"data.class_weight: there is no class '{name}'. {suggest(name, map(str, splits.classes))}"
-                )
-            weights[names.index(name.casefold())] = weight
+            meant = [name] if name in names else [one for one in names if one.casefold() == name.casefold()]
+            if len(meant) != 1:
+                raise InputError(f"data.class_weight: there is no class '{name}'. {suggest(name, meant or names)}")
+            weights[names.index(meant[0])] = weight
     return (weights * counts.sum() / (weights @ counts)).astype(np.float32)

@@ -22,6 +22,7 @@ from tui_hpt.engine import messages as m
 from tui_hpt.engine.block import Block
 from tui_hpt.engine.bundles import Bundler
 from tui_hpt.engine.determinism import Determinism
+from tui_hpt.engine.fit import FitRecorder
 from tui_hpt.engine.footprint import Footprint
 from tui_hpt.engine.kernels import keep_freed_memory, prepare_process
 from tui_hpt.engine.packing import Packing, Room
@@ -31,7 +32,7 @@ from tui_hpt.engine.trainee import State, Trainee
 from tui_hpt.errors import InputError
 from tui_hpt.files import link, sync
 from tui_hpt.machine import default_threads
-from tui_hpt.work import StateId, Work
+from tui_hpt.work import StateId, Tested, Work
 
 
 class Worker:
@@ -221,18 +222,27 @@ class Worker:
         sync(self._folder / file)
         return file
 
-    def _test(self, command: m.Test) -> dict[str, float] | None:
+    def _test(self, command: m.Test) -> Tested | None:
         trainee, state = self._best(command)
         if state is None or not self._blueprint.has_test():
             return None
         with self._room_to_build(trainee):
-            return self._test_scores(self._blueprint.build([trainee], [state]))
+            return self._test_block(self._blueprint.build([trainee], [state]))
 
-    def _test_scores(self, block: Block) -> dict[str, float] | None:
-        scores = block.evaluate("test")
+    def _test_block(self, block: Block) -> Tested:
+        task, tested = self._task, Tested()
+        split = "valid" if task and not task.splits.test else "test"
+        if task:
+            recorder = FitRecorder(task.splits)
+            with task.heard_by(recorder.hear):
+                scores = block.evaluate(split)
+            tested.fit = recorder.fit(split)
+        else:
+            scores = block.evaluate(split)
         with contextlib.suppress(usercode.UserError):
             block.close()
-        return scores[0] if scores else None
+        tested.scores = scores[0] if scores and split == "test" else None
+        return tested
 
     @contextlib.contextmanager
     def _room_to_build(self, trainee: Trainee) -> Iterator[None]:

@@ -8,6 +8,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
+from tui_hpt.work import Fit
+
 FORMAT = 2
 
 Params = dict[str, Any]
@@ -268,6 +270,7 @@ class Ended(Event):
     seconds: float
     member_steps: int
     test: Metrics | None = None
+    fit: Fit | None = None
 
 
 Decision = Add | Replace | Retune | Promote | Drop | Rung | Best | Steer

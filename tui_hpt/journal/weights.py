@@ -90,8 +90,8 @@ def settle_winner(run: Run, view: RunView) -> None:
         view.fall_back_to(*_whose(saved))
 
 
-def export(run: Run, view: RunView, path: Path, point: Result | None, *, live: bool) -> str:
-    """Copy the weights of a point on the front, or else the winner's, without credentials. Returns whose they are."""
+def copy_checked(run: Run, view: RunView, path: Path, point: Result | None, *, live: bool) -> dict[str, Any]:
+    """Copy the weights of a point on the front, or else the winner's, if they are whole. Returns their `label`."""
     run.refuse_links()
     if not view.preset.can_pause:
         raise InputError(_where_files_are(run, view))
@@ -101,13 +101,19 @@ def export(run: Run, view: RunView, path: Path, point: Result | None, *, live: b
     if not view.best or not source.exists():
         raise InputError("The run has saved no best weights yet. A range test never has any")
     wanted = point or view.best
+    shutil.copyfile(source, path)  # The copy is what gets checked, since a live run replaces the file.
+    saved = label(path, verify=True)
+    if not saved or not (live or _whose(saved) == (wanted.member, wanted.step)):
+        problem = "holds other weights than the winner's" if saved else "is damaged"
+        raise InputError(f"{source} {problem}. To make it again: {again}")
+    return saved
+
+
+def export(run: Run, view: RunView, path: Path, point: Result | None, *, live: bool) -> str:
+    """Hand out such a copy, without credentials. Returns whose weights they are."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        shutil.copyfile(source, draft)  # The copy is what gets checked, since a live run replaces the file.
-        saved = label(draft, verify=True)
-        if not saved or not (live or _whose(saved) == (wanted.member, wanted.step)):
-            problem = "holds other weights than the winner's" if saved else "is damaged"
-            raise InputError(f"{source} {problem}. To make it again: {again}")
+        saved = copy_checked(run, view, draft, point, live=live)
         if view.preset.is_script:
             path.mkdir()
             unpack_workdir(draft, path)

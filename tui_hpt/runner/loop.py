@@ -10,6 +10,7 @@ from tui_hpt.runner.record import Record
 from tui_hpt.runner.scribe import Scribe
 from tui_hpt.runner.startup import Start
 from tui_hpt.runner.steering import Steering
+from tui_hpt.work import Tested
 
 
 class Runner:
@@ -98,6 +99,6 @@ class Runner:
             status, reason = "failed", outcome
         elif status == "finished":
             reason = reason or outcome
-        test = self._backend.test_scores if status == "finished" else None
+        tested = self._backend.tested if status == "finished" else Tested()
         clocks = self._progress.seconds, self._record.view.member_steps
-        self._record.end(ev.Ended(status, reason, *clocks, dict(test) if test else None))
+        self._record.end(ev.Ended(status, reason, *clocks, dict(tested.scores) if tested.scores else None, tested.fit))

@@ -26,6 +26,7 @@ from tui_hpt.journal.view import RunView
 from tui_hpt.methods.base import Method, method_class
 from tui_hpt.methods.budget import Budget
 from tui_hpt.methods.ranking import Ranking
+from tui_hpt.runner import format_one_tables
 from tui_hpt.runner.job import Job
 from tui_hpt.runner.project import code_on_trial, open_project, require_force
 from tui_hpt.runner.record import Record
@@ -62,12 +63,16 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
     old = format_one.newest(run)
     before = (view.started.machine if view.started else {}) or (old.machine if old else {})
     folder = None if project.has_moved else view.created.folder
-    crew = ending.enter_context(contextlib.closing(Crew(run, preset, folder, report)))
+    has_old_table = format_one_tables.applies(view)
+    for_workers = format_one_tables.as_read(preset, run) if has_old_table else preset
+    crew = ending.enter_context(contextlib.closing(Crew(run, for_workers, folder, report)))
     record.refresh_summary()
     time_limit = preset.train.max_time
     # A limit that has run out only asks for the run's conclusion, which needs the data however long that takes.
     workers = crew.start(before, time_limit if time_limit and time_limit > view.seconds else None)
     began, ready = time.monotonic(), workers[0]
+    if has_old_table and not job.force:
+        format_one_tables.require_same_reading(view, ready.notes)
     notes = [*crew.notes, *ready.notes, *_whereabouts(preset, workers), *project.notes]
     if found := ready.data_fingerprint:
         if len(view.history) and project.fingerprints.get(DATA, found) != found:

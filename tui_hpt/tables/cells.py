@@ -1,19 +1,21 @@
-"""What a column's cells are: missing, numbers as people write them, or labels."""
+"""Which cells are missing, and which are numbers as people write them."""
 
 import math
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
-_MISSING = {word.lower() for word in MISSING}
-_NO_NUMBER = _MISSING | {"none", "-", "--", "–", "—", ".", "..", "nil", "missing", "n.a.", "inf", "-inf", "infinity"}
+MISSING = ("NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
+"""Besides a blank."""
+_NO_NUMBER = {word.lower() for word in MISSING} | {"", "none", "nil", "missing", "n.a.", "nat"}
+_NO_NUMBER |= {"-", "--", "–", "—", ".", "..", "inf", "-inf", "infinity", "-infinity"}
 """Missing among numbers. Among labels, `None` or `-` may be a label like any other."""
 
+CURRENCIES = "$€£¥"
 _DRESSING = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+]?)[$€£¥]?\s*(?P<digits>[-+]?[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?)"
-    r"\s*(?P<unit>[^\d\s()-]{0,6})(?(open)\))"
+    rf"(?P<open>\()?(?P<sign>[-+]?)(?P<currency>[{CURRENCIES}]?)\s*"
+    r"(?P<digits>[-+]?[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?)\s*(?P<unit>(?:[^\d\s().,-][^\d\s()-]{0,5})?)(?(open)\))"
 )
 _TYPOGRAPHY = str.maketrans("−\u00a0\u202f\u2009’", "-   '")
 _FORMS = {
@@ -21,14 +23,24 @@ _FORMS = {
     for point, group in (".,", ",.")
 }
 PLAIN = {point: re.compile(rf"-?\d+(\{point}\d+)?([eE][-+]?\d+)?") for point in ".,"}
+CODE = re.compile(r"'?(0\d+|\d{16,})")
+"""Digits that a number would not keep: a leading zero, or more than a float holds."""
+_LOOKED_AT = 2000
 
 
-def is_missing(text: str, *, among_numbers: bool = False) -> bool:
-    return text.strip().lower() in (_NO_NUMBER if among_numbers else _MISSING)
+class Numbers(NamedTuple):
+    values: list[float] | None
+    """None if the column is not of numbers, or has a problem."""
+    unit: str = ""
+    problem: str | None = None
+
+
+def is_no_number(text: str, missing: Collection[str] = ()) -> bool:
+    return text.strip().lower() in _NO_NUMBER or text.strip() in missing
 
 
 def number(text: str, point: str) -> tuple[float, str] | None:
-    """A cell's value and its unit, with `point` as the decimal mark: `1 234,5 kg`, `$3.50`, `(12)`, `5%`."""
+    """A cell's value and its unit, with `point` as the decimal mark: `1 234,5 kg`, `$3.50`, `(12)`, `5%`, `1.2k`."""
     if PLAIN[point].fullmatch(text):
         return float(text.replace(",", ".")), ""
     dressed = len(text) < 60 and _DRESSING.fullmatch(text.translate(_TYPOGRAPHY).strip().removeprefix("'"))
@@ -36,55 +48,95 @@ def number(text: str, point: str) -> tuple[float, str] | None:
         return None
     value = float(re.sub(rf"[^-+\deE\{point}]", "", dressed["digits"]).replace(",", "."))
     value = -value if dressed["open"] or dressed["sign"] == "-" else value
-    return value / 100 if dressed["unit"] == "%" else value, dressed["unit"].strip("$€£¥%")
+    if dressed["unit"] == "k":
+        return value * 1000, dressed["currency"]
+    return value / 100 if dressed["unit"] == "%" else value, dressed["currency"] + dressed["unit"]
+
+
+def looks_like_a_number(text: str) -> bool:
+    return bool(number(text, ".") or number(text, ","))
+
+
+def units_agree(units: Collection[str]) -> bool:
+    """People leave a currency sign out. Any other unit may be a factor, as M is, and must be on every number."""
+    named = {unit for unit in units if unit}
+    return len({*units}) < 2 or (len(named) == 1 and named <= {*CURRENCIES})
 
 
 def decimal_votes(texts: Sequence[str]) -> set[str]:
     """The decimal marks that these cells leave no doubt of. `1,234` could be either."""
-    readings = [(number(text, "."), number(text, ",")) for text in texts if not is_missing(text, among_numbers=True)]
-    if 2 * sum(any(pair) for pair in readings) < len(readings):
+    readings = [(number(text, "."), number(text, ",")) for text in texts if not is_no_number(text)]
+    if 2 * sum(any(pair) for pair in readings) < len(readings) or _are_tuples(texts):
         return set()
     return {"." if dot else "," for dot, comma in readings if (dot is None) != (comma is None)}
 
 
-def numbers(texts: Sequence[str], counts: Sequence[int], point: str | None) -> tuple[list[float] | None, str | None]:
-    """A column's distinct cells as numbers, or None if it is not of numbers, and what is wrong with it.
+def numbers(
+    texts: Sequence[str], counts: Sequence[int], point: str | None, missing: Collection[str], *, insist: bool
+) -> Numbers:
+    """Read a column's distinct cells, of which `counts` has the rows.
 
-    `point` is the decimal mark that the user has named, or that the file's other columns agree on.
+    `point` is the file's decimal mark, if that is known. With `insist`, the user has said that these are numbers.
     """
-    present = [at for at, text in enumerate(texts) if not is_missing(text, among_numbers=True)]
-    votes = decimal_votes([texts[at] for at in present[:2000]])
+    present = {text: count for text, count in zip(texts, counts, strict=True) if not is_no_number(text, missing)}
+    sample = list(present)[:: 1 + len(present) // _LOOKED_AT]
+    is_words = len(present) > _LOOKED_AT and not any(map(looks_like_a_number, sample))
+    if not insist and (is_words or _are_tuples(sample)):
+        return Numbers(None)
+    votes = decimal_votes(sample)
     mark = next(iter(votes)) if len(votes) == 1 else point or "."
-    read = {at: number(texts[at], mark) for at in present}
+    read = {text: found for text in present if (found := number(text, mark))}
+    odd = [text for text in present if text not in read]
     units: Counter[str] = Counter()
-    for at, found in read.items():
-        if found:
-            units[found[1]] += counts[at]
-    unit, rows = units.most_common(1)[0] if units else ("", 0)
-    if present and 2 * rows <= sum(counts[at] for at in present) and len(votes) < 2:
-        return None, None
-    if odd := [texts[at] for at, found in read.items() if not found or found[1] not in (unit, "")]:
-        return None, f"is mostly numbers, but holds {odd[0][:40]!r}. Mend such cells"
-    if not votes and not point and (unsure := next((texts[at] for at in present if "," in texts[at]), None)):
-        return None, f'holds {unsure!r}, where the comma may mark decimals or thousands. Set data.decimal to "," or "."'
-    values = (found[0] if (found := read.get(at)) else math.nan for at in range(len(texts)))
-    return [value if math.isfinite(value) else math.nan for value in values], None
+    for text, (_, unit) in read.items():
+        units[unit] += present[text]
+    is_minority = 2 * units.total() <= sum(present.values()) and len(votes) < 2
+    if present and not insist and (is_minority or _are_codes(present, odd)):
+        return Numbers(None)
+    if problem := _problem(read, odd, insist=insist):
+        return Numbers(None, problem=problem)
+    if not votes and not point and (unsure := next((text for text in present if "," in text), None)):
+        return Numbers(None, problem=decimal_doubt(unsure))
+    values = (read[text][0] if text in read else math.nan for text in texts)
+    return Numbers([value if math.isfinite(value) else math.nan for value in values], max(units, key=len, default=""))
 
 
-def label_key(text: str) -> str:
-    """Spellings that differ in spaces, padding, letter case or a final stop are one label, but `a` is not `A`."""
-    text = unicodedata.normalize("NFKC", _tidy(text))
-    return text.casefold().removesuffix(".") if len(text) > 1 else text
+def decimal_doubt(text: str) -> str:
+    mark = "comma" if "," in text else "point"
+    return f'holds {text!r}, where the {mark} may mark decimals or thousands. Set data.decimal to "," or "."'
 
 
-def labels(texts: Sequence[str], counts: Sequence[int]) -> list[str | None]:
-    """Each cell's label, in its commonest spelling."""
-    keys = {text: label_key(text) for text in texts}
-    commonest: dict[str, str] = {}
-    for _, text in sorted(zip(counts, texts, strict=True), key=lambda pair: (-pair[0], pair[1])):
-        commonest.setdefault(keys[text], unicodedata.normalize("NFC", _tidy(text)))
-    return [None if is_missing(_tidy(text)) else commonest[keys[text]] for text in texts]
+def _are_tuples(texts: Sequence[str]) -> bool:
+    """Brackets mark an accountant's negative numbers only beside numbers that have none."""
+    present = [text.strip() for text in texts if not is_no_number(text)]
+    return bool(present) and all(text.startswith("(") for text in present)
 
 
-def _tidy(text: str) -> str:
-    return " ".join(text.replace("\0", " ").split())
+def _are_codes(counts: dict[str, int], odd: list[str]) -> bool:
+    """Whether cells that are mostly digits are names, and not amounts."""
+    if any(re.search(r"\d[.,]\d", text) for text in counts if looks_like_a_number(text)):
+        return False
+    lettered = [text for text in odd if re.search(r"\d", text) and re.search(r"[^\W\d]", text)]
+    if len(lettered) >= 3 and 20 * sum(counts[text] for text in lettered) >= sum(counts.values()):
+        return True
+    tidy = [text.strip() for text in counts]
+    if (
+        any(re.fullmatch(r"'?\d+[A-Z]", text) for text in tidy)
+        and len({text[-1] for text in tidy} - {*"0123456789KMBGT"}) > 1
+    ):
+        return True  # Such as the seats 12A and 12C.
+    codes = [text for text in tidy if CODE.fullmatch(text)]
+    return bool(codes) and (len({*map(len, tidy)}) == 1 or max(map(len, codes)) >= 16)
+
+
+def _problem(read: dict[str, tuple[float, str]], odd: list[str], *, insist: bool) -> str | None:
+    if odd:
+        return f"{'should be' if insist else 'is mostly'} numbers, but holds {odd[0][:40]!r}. Mend such cells"
+    examples = {unit: text for text, (value, unit) in read.items() if value}
+    if not units_agree(examples):
+        first, second = [examples[unit] for unit in sorted(examples)[-2:]]
+        return f"mixes units, as in {first!r} and {second!r}. Write all in one"
+    padded = (text for text in read if text.strip().startswith("0") and CODE.fullmatch(text.strip()))
+    if not insist and (code := next(padded, None)):
+        return f"holds {code!r}, which may be a code or a number. List it in data.numeric if these are amounts"
+    return None

@@ -1,155 +1,183 @@
-"""Load a CSV, TSV or Parquet file into DuckDB.
+"""Load a table file into DuckDB."""
 
-CleverCSV finds the separator. DuckDB's own sniffer favours whichever makes the most columns, which cuts a table of
-semicolons and decimal commas at its commas.
-"""
-
-import gzip
 import re
-import statistics
-import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
 
 from tui_hpt.errors import InputError
-from tui_hpt.tables import cells
+from tui_hpt.tables import cells, delimited, header
+from tui_hpt.tables.options import Options
+from tui_hpt.text import counted
 
 MAX_BYTES = 50 * 10**9
 MAX_COLUMNS = 10_000
 _SAMPLE_CELLS = 30_000
-_MOST_TITLE_LINES = 20
-_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum):?\s*")
-_NOT_UTF8 = "is not UTF-8 text. Save it as CSV UTF-8"
+_LENIENT = """header = false, null_padding = true, strict_mode = false, parallel = false, quote = '"', comment = '',
+    hive_partitioning = false, buffer_size = 8000000"""
 
 
-def load(database: duckdb.DuckDBPyConnection, path: Path, point: str | None) -> tuple[list[str], str | None]:
-    """Make the table `t`, with columns c0, c1, … Return their names, and the decimal mark if that is clear."""
-    size = path.stat().st_size
-    if not 0 < size <= MAX_BYTES:
-        raise InputError(f"{path} is empty" if not size else f"{path} is over the limit of {MAX_BYTES // 10**9} GB")
-    pattern = re.sub(r"[*?[]", r"[\g<0>]", str(path))  # DuckDB takes a path for a glob.
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return _parquet(database, pattern, path), point
-        return _delimited(database, pattern, path, point)
-    except duckdb.Error as error:
-        raise InputError(f"{path}: {_cause(error)}") from None
+@dataclass
+class Loaded:
+    """Describes DuckDB's table `t`, which has the columns c0, c1, … and, in a text file's, `ragged`."""
+
+    names: list[str]
+    """Blank for a column that has none."""
+    as_written: str
+    """A query for the same rows and columns, with each cell as the file has it."""
+    has_header: bool = True
+    separator: str | None = None
+    decimal: str | None = None
+    """The decimal mark, if that is clear."""
+    has_na_among_numbers: bool = False
+    notes: list[str] = field(default_factory=list)
 
 
-def _parquet(database: duckdb.DuckDBPyConnection, pattern: str, path: Path) -> list[str]:
-    rows = database.read_parquet(pattern, hive_partitioning=False)
-    _prepare_for(database, len(rows.columns), path)
-    rows.select(", ".join(f"#{at + 1} AS c{at}" for at in range(len(rows.columns)))).create("t")
-    return rows.columns
+class Loader:
+    def __init__(self, database: duckdb.DuckDBPyConnection, path: Path, options: Options, usual: Options) -> None:
+        self._database, self._path, self._options, self._usual = database, path, options, usual
 
+    def load(self, scratch: Path, expected: Collection[str]) -> Loaded:
+        """`expected` has names that the user has given to columns. `scratch` is a folder for copies of the file."""
+        path = self._path
+        if not (size := path.stat().st_size):
+            raise InputError(f"{path} is empty")
+        if size > MAX_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**9} GB")
+        try:
+            if path.suffix.lower() in (".parquet", ".pq"):
+                return self._parquet()
+            return self._delimited(delimited.prepare(path, scratch, self._options, self._usual), expected)
+        except duckdb.Error as error:
+            if "unicode" in str(error).lower():
+                raise InputError(f"{path} {delimited.NOT_DECODED}") from None
+            raise InputError(f"{path}: {' '.join(str(error).partition('Possible')[0].split())[:300]}") from None
 
-def _delimited(
-    database: duckdb.DuckDBPyConnection, pattern: str, path: Path, point: str | None
-) -> tuple[list[str], str | None]:
-    delimiter, most = _separator(path)
-    _prepare_for(database, most, path)
-    lenient = """header = false, null_padding = true, strict_mode = false, parallel = false, quote = '"', comment = '',
-        hive_partitioning = false, buffer_size = 8000000"""
-    sniff = f"SELECT Escape, len(Columns) FROM sniff_csv(?, {lenient}, all_varchar = true, delim = ?)"
-    [(escape, width)] = database.execute(sniff, [pattern, delimiter]).fetchall()
-    _prepare_for(database, width, path)
-    # Every cell is read as text, and an empty one stays empty, so that NULL means the row ended early.
-    # One column more than the sniffer saw shows a row that is too long.
-    rows = f"read_csv(?, {lenient}, auto_detect = false, nullstr = chr(1), delim = ?, escape = ?, columns = ?)"
-    given = [pattern, delimiter, "\\" if escape == "\\" else '"', {f"c{at}": "VARCHAR" for at in range(width + 1)}]
+    def _parquet(self) -> Loaded:
+        source = f"read_parquet({_pattern(self._path)}, hive_partitioning = false)"
+        names = self._database.sql(f"FROM {source}").columns
+        self._make_room(len(names))
+        query = f"SELECT {', '.join(f'#{at + 1} AS c{at}' for at in range(len(names)))} FROM {source}"
+        self._database.execute(f"CREATE TABLE t AS {query}")
+        return Loaded(["" if name.startswith("__index_level_") else name for name in names], "FROM t")
 
-    top = database.execute(f"FROM {rows} LIMIT {max(60, _SAMPLE_CELLS // width)}", given).fetchall()
-    first = _header(top, path) + 1
-    names = [" ".join((name or "").split()) for name in top[first - 1]]
-    names = names[: max(at for at, name in enumerate(names) if name) + 1]
-    sample = [{cell.strip() for row in top[first:] if (cell := row[at])} - {*cells.MISSING} for at in range(len(names))]
-    votes = set().union(*(cells.decimal_votes(sorted(column)[:200]) for column in sample))
-    point = point or (next(iter(votes)) if len(votes) == 1 else None)
+    def _delimited(self, file: delimited.Delimited, expected: Collection[str]) -> Loaded:
+        database = self._database
+        self._make_room(file.widest)
+        source = f"{_pattern(file.path)}, {_LENIENT}, delim = {literal(file.separator)}"
+        sniff = f"SELECT Escape, len(Columns) FROM sniff_csv({source}, all_varchar = true)"
+        [(escape, width)] = database.sql(sniff).fetchall()
+        self._make_room(width)
+        # Every cell is read as text, and an empty one stays empty, so that NULL means the row ended early.
+        # One column more than the sniffer saw shows a row that is too long.
+        types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width + 1))
+        escape = literal("\\" if escape == "\\" else '"')
+        lines = f"read_csv({source}, auto_detect = false, nullstr = chr(1), escape = {escape}, columns = {{{types}}})"
+        top = database.sql(f"FROM {lines} LIMIT {max(60, _SAMPLE_CELLS // width)}").fetchall()
+        if not any(cell and cell.strip() for row in top for cell in row):
+            raise InputError(f"{self._path} is empty")
 
-    # Columns that look like plain numbers are converted as they are read. Any that holds a surprise further
-    # down is read again as text, where each of its cells gets a closer look.
-    plain = {at for at, column in enumerate(sample) if column and all(map(cells.PLAIN[point or "."].fullmatch, column))}
-    for _ in range(2):
-        query = _conversion(len(names), width, plain, point)
-        database.execute(f"CREATE OR REPLACE TABLE t AS {query.format(rows=f'(FROM {rows} OFFSET {first})')}", given)
-        surprises = database.sql("SELECT DISTINCT unnest(string_split(odd, ' ')) FROM t WHERE odd <> ''").fetchall()
-        if not surprises:
-            break
-        plain -= {int(at) for (at,) in surprises}
-    _drop_totals(database, len(names))
-    for row, text in database.sql("SELECT rowid + 1, ragged FROM t WHERE ragged IS NOT NULL LIMIT 1").fetchall():
+        found = header.find(top, {name.casefold() for name in expected})
+        has_header = self._has_header(found)
+        names = found.names if has_header else [""] * len(found.names)
+        skipped = found.titles + has_header
+        every = ", ".join(f"c{at}" for at in range(width + 1))
+        is_filled = f"CASE WHEN trim(c0) <> '' THEN true ELSE trim(concat({every})) <> '' END"
+        rows = f"SELECT * FROM (FROM {lines} OFFSET {skipped}) WHERE {is_filled}"
+
+        sample = [{cell.strip() for row in top[skipped:] if (cell := row[at])} for at in range(len(names))]
+        loaded = Loaded(names, rows, has_header, file.separator, notes=file.notes)
+        loaded.decimal = self._decimal(sample, file.separator)
+        self._convert(loaded, sample, width)
+        if titles := sum(any(cell and cell.strip() for cell in row) for row in top[: found.titles]):
+            loaded.notes.append(f"Left out: {counted(titles, 'row')} above the table")
+        if not has_header and self._options.header is None:
+            loaded.notes.append("No header, so the columns are 'column 1' and so on; data.header overrides that")
+        return loaded
+
+    def _has_header(self, found: header.Header) -> bool:
+        for answer in (self._options.header, found.is_present, self._usual.header):
+            if answer is not None:
+                return answer
         raise InputError(
-            f"{path}: row {row:,} below the header does not have the header's {len(names)} cells: "
-            f"{text[:80]!r}. Remove it, or put quotes around cells that hold the separator"
+            f"{self._path}: the first row, {', '.join(found.names)[:60]!r}, may be column names or data. "
+            "Set data.header to true or false"
         )
-    return names, point
+
+    def _decimal(self, sample: Sequence[set[str]], separator: str) -> str | None:
+        if self._options.decimal:
+            return self._options.decimal
+        votes = set().union(*(cells.decimal_votes(sorted(column)[:200]) for column in sample))
+        if votes:
+            return votes.pop() if len(votes) == 1 else None
+        if separator == self._usual.separator and self._usual.decimal:
+            return self._usual.decimal
+        for column in sample if separator == ";" else ():  # Semicolons usually come with decimal commas.
+            present = [cell for cell in column if not cells.is_no_number(cell)]
+            if all(map(cells.looks_like_a_number, present)) and (dotted := [one for one in present if "." in one]):
+                raise InputError(f"{self._path} {cells.decimal_doubt(min(dotted))}")
+        return None
+
+    def _convert(self, loaded: Loaded, sample: Sequence[set[str]], width: int) -> None:
+        """Columns that look like plain numbers are converted as they are read.
+
+        Any that holds a surprise further down is read again as text, where each of its cells gets a closer look.
+        """
+        missing = ["", *cells.MISSING, *(self._options.missing or ())]
+        is_plain = cells.PLAIN[loaded.decimal or "."].fullmatch
+        plain = set()
+        for at, column in enumerate(sample):
+            present = column.difference(missing)
+            if present and all(is_plain(cell) and not cells.CODE.fullmatch(cell) for cell in present):
+                plain.add(at)
+                loaded.has_na_among_numbers |= "NA" in column
+        for _ in range(2):
+            self._database.execute(f"CREATE OR REPLACE TABLE t AS {_conversion(loaded, width, plain, missing)}")
+            surprises = self._database.sql("SELECT DISTINCT unnest(string_split(odd, ' ')) FROM t WHERE odd <> ''")
+            if not (odd := {int(at) for (at,) in surprises.fetchall()}):
+                return
+            plain -= odd
+
+    def _make_room(self, columns: int) -> None:
+        if columns > MAX_COLUMNS:
+            raise InputError(
+                f"{self._path} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. An NPZ file has none"
+            )
+        # Beyond this, DuckDB keeps the table in its temporary folder, and the caller's arrays are the only full copy.
+        self._database.execute(f"SET memory_limit = '{128 + columns + self._path.stat().st_size // 10**7}MB'")
 
 
-def _drop_totals(database: duckdb.DuckDBPyConnection, columns: int) -> None:
-    """A last row that starts with "Total" is a spreadsheet's sums, unless other rows have that label too."""
-    for row, *found in database.sql("SELECT rowid, * FROM t WHERE rowid = (SELECT max(rowid) FROM t)").fetchall():
-        at, first = next(((at, cell) for at, cell in enumerate(found[:columns]) if str(cell or "").strip()), (0, ""))
-        if _TOTAL.fullmatch(str(first)):
-            alone = f"(SELECT count(*) FROM t WHERE c{at} = ?) = 1"
-            database.execute(f"DELETE FROM t WHERE rowid = ? AND {alone}", [row, first])
-
-
-def _separator(path: Path) -> tuple[str, int]:
-    """The separator, and the most cells in one of the first lines."""
-    import clevercsv
-
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            lines = [line for line in file.read(10**6).split("\n") if line.strip()][:40]
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: {_NOT_UTF8}") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {error}") from None
-    sample = lines[: max(3, 20_000 * len(lines) // max(1, sum(map(len, lines))))]
-    dialect = clevercsv.Sniffer().sniff("\n".join(sample).replace("\0", ""), delimiters=list(",;\t|"))
-    separator = (dialect and dialect.delimiter) or ","
-    return separator, max((line.count(separator) + 1 for line in lines), default=0)
-
-
-def _conversion(named: int, width: int, plain: set[int], point: str | None) -> str:
-    """SQL for the table: the cells, which `plain` columns failed to convert, and the text of a ragged row."""
+def _conversion(loaded: Loaded, width: int, plain: set[int], missing: list[str]) -> str:
+    """SQL for the table: the cells, which `plain` columns hold a surprise, and the text of a ragged row."""
+    named = len(loaded.names)
     # With decimal commas, a point may be a thousands mark, so it must not convert unseen.
-    digits = "translate(c{0}, ',.', '.!')" if point == "," else "c{0}"
-    missing = ", ".join(f"'{word}'" for word in cells.MISSING)
-    numbers = {at: f"try_cast({digits.format(at)} AS DOUBLE)" for at in plain}
-    odd = [f"CASE WHEN n{at} IS NULL THEN CASE WHEN trim(c{at}) NOT IN ({missing}) THEN '{at}' END END" for at in plain]
+    digits = "translate(c{0}, ',.', '.!')" if loaded.decimal == "," else "c{0}"
+    words = ", ".join(map(literal, missing))
+    numbers, surprises = "", ""
+    for at in plain:
+        number = f"try_cast({digits.format(at)} AS DOUBLE)"
+        if any(map(cells.looks_like_a_number, missing)):  # Such as -999.
+            number = f"CASE WHEN trim(c{at}) NOT IN ({words}) THEN {number} END"
+        numbers += f", {number} AS n{at}"
+        may_be_code = f"(c{at} < '1' AND n{at} >= 1) OR n{at} >= 1e15"
+        surprises += f"""CASE WHEN n{at} IS NULL THEN CASE WHEN trim(c{at}) NOT IN ({words}) THEN '{at}' END
+            WHEN {may_be_code} THEN CASE WHEN regexp_full_match(trim(c{at}), {literal(cells.CODE.pattern)})
+            THEN '{at}' END END, """
     every, beyond = (", ".join(f"c{at}" for at in range(start, width + 1)) for start in (0, named))
     return f"""
         SELECT {", ".join(f"{'n' if at in plain else 'c'}{at} AS c{at}" for at in range(named))},
-            concat_ws(' ', {", ".join([*odd, "NULL"])}) AS odd,
+            concat_ws(' ', {surprises} NULL) AS odd,
             CASE WHEN c{named - 1} IS NULL OR trim(concat({beyond})) <> '' THEN concat_ws(',', {every}) END AS ragged
-        FROM (SELECT *{"".join(f", {number} AS n{at}" for at, number in numbers.items())} FROM {{rows}})
-        WHERE CASE WHEN trim(c0) <> '' THEN true ELSE trim(concat({every})) <> '' END"""
+        FROM (SELECT *{numbers} FROM ({loaded.as_written}))"""
 
 
-def _header(top: list[tuple[str | None, ...]], path: Path) -> int:
-    """The first row that is about as full as the table. Titles and notes above it have only a cell or two."""
-    filled = [sum(bool(cell and cell.strip()) for cell in row) for row in top]
-    usual = statistics.median_high([count for count in filled if count][-40:] or [0])
-    at = next((at for at, count in enumerate(filled[:_MOST_TITLE_LINES]) if count >= max(2, usual * 0.7)), None)
-    if at is None:
-        raise InputError(f"{path}: found no header of two or more columns, separated by commas, semicolons or tabs")
-    names = [cell for cell in top[at] if cell and cell.strip()]
-    counting = names == [str(number) for number in range(len(names))]  # pandas names columns so by default.
-    if not counting and all(cells.number(name, ".") or cells.number(name, ",") for name in names):
-        raise InputError(f"{path}: the first row holds numbers. Put a row of column names above it")
-    return at
+def literal(text: str) -> str:
+    """As SQL."""
+    return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
-def _prepare_for(database: duckdb.DuckDBPyConnection, columns: int, path: Path) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"{path} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. An NPZ file has none")
-    # Beyond this, DuckDB keeps the table in its temporary folder, and the caller's arrays are the only full copy.
-    database.execute(f"SET memory_limit = '{128 + columns + path.stat().st_size // 10**7}MB'")
-
-
-def _cause(error: duckdb.Error) -> str:
-    if "unicode" in str(error).lower():
-        return _NOT_UTF8
-    return " ".join(str(error).partition("Possible")[0].split())[:300]
+def _pattern(path: Path) -> str:
+    """DuckDB takes a path for a glob."""
+    return literal(re.sub(r"[*?[]", r"[\g<0>]", str(path)))

@@ -3,107 +3,138 @@
 import contextlib
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from tui_hpt.errors import InputError, suggest
-from tui_hpt.tables import cells, loading
+from tui_hpt.tables import cells, dates, labels, totals
+from tui_hpt.tables.column import Column, Kind, Spellings
+from tui_hpt.tables.loading import Loaded, Loader
+from tui_hpt.tables.options import UNSET, Options
 
-_DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%d-%b-%y", "%Y-%m"]
-_DAYS += [sep.join((*order, year)) for sep in "/.-" for year in ("%y", "%Y") for order in (("%d", "%m"), ("%m", "%d"))]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _CELLS_AHEAD = 1_000_000
-_LIKE_A_DATE = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d\d$|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4}"
-)
-
-
-@dataclass
-class Column:
-    name: str
-    kind: str
-    """number, date or label."""
-    values: NDArray[np.float64]
-    """The number, the seconds since 1970, or the place in `labels`; NaN where the cell is missing."""
-    labels: list[str] = field(default_factory=list)
-    problem: str | None = None
-    """Why it cannot be used as what it seems to be."""
-
-    def renumbered(self, places: Sequence[float], missing: float) -> NDArray[Any]:
-        """For each row, the entry of `places` for its label."""
-        return np.array([*places, missing])[np.nan_to_num(self.values, nan=-1).astype(int)]
-
-    def require_sound(self, advice: str = "") -> None:
-        if self.problem:
-            raise InputError(f"The column '{self.name}' {self.problem}{advice}")
+_DATES_TRIED = 200
 
 
 class Table:
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, path: Path, decimal: str | None, date_format: str | None
-    ) -> None:
-        self._database, self._date_format = database, date_format
-        names, self._point = loading.load(database, path, decimal)
-        self.names = [name or f"column {at}" for at, name in enumerate(names, 1)]
+    def __init__(self, database: duckdb.DuckDBPyConnection, path: Path, loaded: Loaded, options: Options) -> None:
+        self.database, self.path, self.options, self.notes = database, path, options, loaded.notes
+        self.loaded = loaded
+        self.names = unique_names([name or f"column {at}" for at, name in enumerate(loaded.names, 1)])
+        self.unnamed = {name for name, written in zip(self.names, loaded.names, strict=True) if not written}
+        self.repeated = [name for name, count in Counter(loaded.names).items() if name and count > 1]
+        """Names that the header has more than once. The second such column is `name (2)`."""
         self._sources = {name: f"c{at}" for at, name in enumerate(self.names)}
-        self._ahead: dict[str, NDArray[np.float64]] = {}
-        if len(self._sources) < len(self.names):
-            twice = next(name for name in self.names if self.names.count(name) > 1)
-            raise InputError(f"{path}: two columns are called '{twice}'. Rename one")
         self._types = {name: kind.lower() for name, kind, *_ in database.sql("DESCRIBE t").fetchall()}
+        self._ahead: dict[str, NDArray[np.float64]] = {}
+        self._spellings: dict[str, Spellings] = {}
         [(self.rows,)] = database.sql("SELECT count(*) FROM t").fetchall()
+        if self.rows > 1 and self._ends_in_totals():
+            self._drop_last_row()
         if not self.rows:
             raise InputError(f"{path} has a header, but no rows")
+        self._require_whole_rows()
+
+    @property
+    def habits(self) -> Options:
+        """How it was saved, which settles doubts about another table from the same hands."""
+        loaded = self.loaded
+        return replace(self.options, separator=loaded.separator, header=loaded.has_header, decimal=loaded.decimal)
+
+    def lookup(self, name: str) -> list[str]:
+        """The columns that a name can mean, in any letter case or spacing. Without a header, `3` is `column 3`."""
+        if name in self._sources:
+            return [name]
+        if not self.loaded.has_header and name.isdecimal():
+            name = f"column {name}"
+        return [one for one in self.names if _loose(one) == _loose(name)]
 
     def find(self, name: str, key: str) -> str:
-        """A column by its name as typed in the setting `key`, in any letter case or spacing."""
+        """The column that is named in the setting `key`."""
+        matches = self.lookup(name)
+        if len(matches) == 1:
+            return matches[0]
+        advice = suggest(name, matches or self.names)
+        if not self.loaded.has_header:
+            advice = f"It has no header, so name a column by its position, from 'column 1' to '{self.names[-1]}'."
+        hints = [f"{note}." for note in self.notes if "data.sheet" in note or "data.encoding" in note]
+        raise InputError(" ".join([f"{key}: {self.path.name} has no column '{name}'.", advice, *hints]))
 
-        def loose(text: str) -> str:
-            return re.sub(r"[\s_-]+", " ", text.strip().casefold())
+    def column(self, name: str, declared: Kind | None = None) -> Column:
+        """Read it as what it seems to be, or as the user has `declared`: as numbers or as labels.
 
-        matches = [name] if name in self._sources else [one for one in self.names if loose(one) == loose(name)]
-        if len(matches) != 1:
-            raise InputError(f"{key}: the table has no column '{name}'. {suggest(name, matches or self.names)}")
-        return matches[0]
+        Numbers are read when asked for and not kept, so that a large table is never in memory twice.
+        """
+        if declared == "label":
+            return self._labels(name, declared=True)
+        source = self._sources[name]
+        if self.holds_numbers(name):
+            return Column(name, "number", self._numbers(name))
+        if self._types[source].startswith(("date", "timestamp")):
+            return Column(name, declared or "date", self._fetch(f"epoch_us({source}) / 1e6")[0])
+        if column := self._dates(name):
+            return replace(column, kind=declared or "date")
+        texts, counts, places = self.spellings(name)
+        found = cells.numbers(texts, counts, self.loaded.decimal, self.options.missing or (), insist=bool(declared))
+        if found.values is not None:
+            return Column(name, "number", np.array(found.values)[places], unit=found.unit)
+        return replace(self._labels(name, declared=False), problem=found.problem)
+
+    def spellings(self, name: str) -> Spellings:
+        if name not in self._spellings:
+            table, source = "t", self._sources[name]
+            if self.holds_numbers(name):  # They may have been converted.
+                self.database.execute(f"CREATE TABLE IF NOT EXISTS written AS {self.as_written()}")
+                table = "written"
+            text = f"coalesce({source}::VARCHAR, '')"
+            distinct = f"SELECT {text} AS text, count(*) FROM {table} GROUP BY 1 ORDER BY 1"
+            self.database.execute(f"CREATE OR REPLACE TABLE d AS {distinct}")
+            texts, counts = zip(*self.database.table("d").fetchall(), strict=True)
+            joined = f"SELECT {table}.rowid AS row, d.rowid::INT AS place FROM {table} JOIN d ON {text} = d.text"
+            pairs = self.database.sql(joined).fetchnumpy()
+            places = np.empty(self.rows, np.int32)
+            places[pairs["row"]] = pairs["place"]
+            self._spellings[name] = Spellings(texts, counts, places)
+        return self._spellings[name]
+
+    def as_written(self) -> str:
+        """A query for the rows, with each cell as the file has it, in the columns c0, c1, …"""
+        return f"SELECT {', '.join(self._sources.values())} FROM ({self.loaded.as_written}) LIMIT {self.rows}"
+
+    def tells_time(self, name: str) -> bool:
+        """Whether it holds dates, in any form."""
+        if self.holds_numbers(name):
+            return dates.are_times(name, self._first_numbers[name])
+        sample = self._sample(name)
+        if sample and all(map(str.isdecimal, sample)):
+            return dates.are_times(name, np.array(sample, float))
+        return dates.are_dates(sample) or self.column(name).kind == "date"
+
+    @cached_property
+    def _first_numbers(self) -> dict[str, NDArray[np.float64]]:
+        """The first rows of each column of plain numbers."""
+        names = list(filter(self.holds_numbers, self.names))
+        return dict(zip(names, self._fetch(*map(self._sources.__getitem__, names), rows=_DATES_TRIED), strict=True))
 
     def holds_numbers(self, name: str) -> bool:
         """Known without reading the column. Numbers that people have dressed up show only in `column`."""
         stored = self._types[self._sources[name]]
         return re.fullmatch(r"u?(tiny|small|big|huge)?int(eger)?|double|float|decimal.*", stored) is not None
 
-    def column(self, name: str, *, as_labels: bool = False) -> Column:
-        """Read when asked for and not kept, so that a large table is never in memory twice."""
-        source = self._sources[name]
-        stored = self._types[source]
-        if not as_labels and self.holds_numbers(name):
-            return Column(name, "number", self._numbers(name))
-        if not as_labels and stored.startswith(("date", "timestamp")):
-            return Column(name, "date", self._fetch(f"epoch_us({source}) / 1e6")[0])
-        text = f"coalesce({source}::VARCHAR, '')"
-        text = f"regexp_replace({text}, '\\.0$', '')" if stored == "double" else text
-        self._database.execute(
-            f"CREATE OR REPLACE TABLE d AS SELECT {text} AS text, count(*) FROM t GROUP BY 1 ORDER BY 1"
-        )
-        if not as_labels and (dates := self._dates(name, text)):
-            return dates
-        texts, counts = zip(*self._database.table("d").fetchall(), strict=True)
-        joined = self._database.sql(f"SELECT d.rowid AS at FROM t JOIN d ON {text} = d.text ORDER BY t.rowid")
-        which = np.asarray(joined.fetchnumpy()["at"])
-        numbers, problem = (None, None) if as_labels else cells.numbers(texts, counts, self._point)
-        if numbers is not None:
-            return Column(name, "number", np.array(numbers)[which])
-        spelled = cells.labels(texts, counts)
-        labels = sorted({label for label in spelled if label is not None})
-        places: dict[str | None, int] = {label: at for at, label in enumerate(labels)}
-        return Column(
-            name, "label", np.array([places.get(label, np.nan) for label in spelled], float)[which], labels, problem
-        )
+    def _labels(self, name: str, *, declared: bool) -> Column:
+        texts, counts, places = self.spellings(name)
+        spelled, doubt = labels.labels(texts, counts, self.options, declared=declared)
+        distinct = sorted({label for label in spelled if label is not None})
+        numbers: dict[str | None, int] = {label: at for at, label in enumerate(distinct)}
+        values = np.array([numbers.get(label, np.nan) for label in spelled], float)[places]
+        return Column(name, "label", values, distinct, doubt=doubt)
 
     def _numbers(self, name: str) -> NDArray[np.float64]:
         """A query's cost grows with the table's width, so one brings the following columns too if they are short."""
@@ -111,61 +142,97 @@ class Table:
             following = self.names[self.names.index(name) :][: max(1, _CELLS_AHEAD // self.rows)]
             names = list(filter(self.holds_numbers, following[:500]))
             self._ahead = dict(zip(names, self._fetch(*map(self._sources.__getitem__, names)), strict=True))
-        return self._ahead.pop(name)
+        values = self._ahead.pop(name)
+        for marker in filter(cells.PLAIN["."].fullmatch, self.options.missing or ()):
+            values[values == float(marker)] = np.nan
+        return values
 
-    def _fetch(self, *expressions: str) -> list[NDArray[np.float64]]:
-        wanted = ", ".join(f"coalesce(({one})::DOUBLE, 'nan') AS v{at}" for at, one in enumerate(expressions))
-        found = (
-            np.asarray(one, np.float64) for one in self._database.sql(f"SELECT {wanted} FROM t").fetchnumpy().values()
-        )
-        return [np.where(np.isfinite(values), values, np.nan) for values in found]
+    def _fetch(self, *expressions: str, rows: int | None = None) -> list[NDArray[np.float64]]:
+        finite = "CASE WHEN isfinite(({0})::DOUBLE) THEN ({0})::DOUBLE ELSE 'nan' END AS v{1}"
+        wanted = ", ".join(finite.format(one, at) for at, one in enumerate(expressions))
+        found = self.database.sql(f"SELECT {wanted} FROM t" + (f" LIMIT {rows}" if rows else "")).fetchnumpy()
+        return [np.asarray(values) for values in found.values()]
 
-    def _dates(self, name: str, text: str) -> Column | None:
-        sample = self._database.sql("SELECT trim(text) FROM d ORDER BY hash(text) LIMIT 200").fetchall()
-        present = [cell for (cell,) in sample if not cells.is_missing(cell, among_numbers=True)]
-        alike = [cell for cell in present if _LIKE_A_DATE.match(cell)]
-        forms = [day + time for day in _DAYS for time in _TIMES] if 2 * len(alike) > len(present) else []
-        readings = (
-            {"ISO": "try_cast(trim({0}) AS TIMESTAMPTZ)"} if any(re.match(r"\d{4}-", cell) for cell in alike) else {}
-        )
-        for form in [self._date_format] * bool(self._date_format) + forms:
-            readings[str(form)] = "try_strptime(trim({0}), '" + str(form).replace("'", "''").replace("{", "") + "')"
-        if not readings or not present:
+    def _sample(self, name: str) -> list[str]:
+        texts = self.spellings(name).texts
+        return [text.strip() for text in texts[:: 1 + len(texts) // _DATES_TRIED] if not cells.is_no_number(text)]
+
+    def _dates(self, name: str) -> Column | None:
+        sample, given = self._sample(name), self.options.date_format
+        if not (formats := dates.best_formats(self.database, sample, given)[:2]):
             return None
-        hits = ", ".join(f"count({reading.format('cell')})" for reading in readings.values())
-        try:
-            [counts] = self._database.execute(f"SELECT {hits} FROM (SELECT unnest(?) AS cell)", [present]).fetchall()
-        except duckdb.Error as error:
-            raise InputError(f"data.date_format: {error}") from None
-        if 2 * max(counts) <= len(present):
-            return None
-        fitting = [form for form, count in zip(readings, counts, strict=True) if count == max(counts)]
-        candidates = self._fetch(*(f"epoch_us({readings[form].format(text)}) / 1e6" for form in fitting[:2]))
-        column = Column(name, "date", min(candidates, key=lambda values: np.isnan(values).sum()))
-        swapped = len(fitting) > 1 and fitting[1].translate(str.maketrans("dm", "md")) == fitting[0]
-        undecided = swapped and len({np.isnan(values).sum() for values in candidates}) == 1
-        if (
-            undecided
-            and fitting[0] != self._date_format
-            and not np.array_equal(candidates[0], candidates[1], equal_nan=True)
-        ):
+        readings = self._fetch(*(dates.seconds(form, f"{self._sources[name]}::VARCHAR") for form in formats))
+        unread = [np.isnan(values).sum() for values in readings]
+        column = Column(name, "date", readings[int(np.argmin(unread))])
+        are_rivals = formats[0] != given and dates.swap_day_and_month(formats[0]) in formats[1:]
+        if are_rivals and unread[0] == unread[1] and not np.array_equal(readings[0], readings[1], equal_nan=True):
             column.problem = (
-                f"holds {present[0]!r}, which may be day or month first. "
-                f"Set data.date_format to '{fitting[0]}' or '{fitting[1]}'"
+                f"holds {sample[0]!r}, which may be day or month first. "
+                f"Set data.date_format to '{formats[0]}' or '{formats[1]}'"
             )
         return column
 
+    def _ends_in_totals(self) -> bool:
+        if self.options.totals is not None:
+            return self.options.totals
+        query = f"SELECT {', '.join(self._sources.values())} FROM t WHERE rowid = {self.rows - 1}"
+        last = dict(zip(self.names, self.database.sql(query).fetchall()[0], strict=True))
+        if label := totals.label_of(last):
+            _, counts, places = self.spellings(label[0])
+            label = label if counts[places[-1]] == 1 else None  # Otherwise it is a label like the others.
+        adds_up = totals.adds_up(last, self.column, labelled=bool(label))
+        if label and not adds_up:
+            raise InputError(
+                f"{self.path}: the last row says {label[1]!r}, but does not add up. Set data.totals to true or false"
+            )
+        return adds_up
+
+    def _drop_last_row(self) -> None:
+        self.rows -= 1
+        self.database.execute(f"DELETE FROM t WHERE rowid = {self.rows}")
+        self._ahead, self._spellings = {}, {}
+        self.notes.append("Left out: 1 row of totals at the end; data.totals = false keeps it")
+
+    def _require_whole_rows(self) -> None:
+        if "ragged" not in self._types:
+            return
+        for row, text in self.database.sql("SELECT rowid + 1, ragged FROM t WHERE ragged NOT NULL LIMIT 1").fetchall():
+            where = "below the header does not have the header's" if self.loaded.has_header else "does not have"
+            raise InputError(
+                f"{self.path}: row {row:,} {where} {len(self.names)} cells: {text[:80]!r}. "
+                "Remove it, put quotes around cells that hold the separator, or set data.separator"
+            )
+
+
+def unique_names(names: list[str]) -> list[str]:
+    """A name that has come before gets a number, as in `lr (2)`."""
+    found: dict[str, None] = {}
+    last_numbers: Counter[str] = Counter()
+    for name in names:
+        unique = name
+        while unique in found:
+            last_numbers[name] += 1
+            unique = f"{name} ({last_numbers[name] + 1})"
+        found[unique] = None
+    return list(found)
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", labels.tidy(name).casefold())
+
 
 @contextlib.contextmanager
-def open_table(path: Path, decimal: str | None = None, date_format: str | None = None) -> Iterator[Table]:
+def open_table(
+    path: Path, options: Options = UNSET, expected: Collection[str] = (), usual: Options = UNSET
+) -> Iterator[Table]:
+    """`expected` has names that the user has given to columns. `usual` has the `habits` of a table like it."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path}: save the sheet as CSV UTF-8; spreadsheets are not read")
+    path = path.absolute()
     settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 2}
     with (
-        tempfile.TemporaryDirectory() as spill,
-        duckdb.connect(config=settings | {"temp_directory": spill}) as database,
+        tempfile.TemporaryDirectory() as scratch,
+        duckdb.connect(config=settings | {"temp_directory": scratch}) as database,
     ):
-        database.execute("SET TimeZone = 'UTC'")
-        yield Table(database, path.absolute(), decimal, date_format)
+        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        yield Table(database, path, Loader(database, path, options, usual).load(Path(scratch), expected), options)

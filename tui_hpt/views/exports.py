@@ -20,7 +20,7 @@ from tui_hpt.journal.events import Decision
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run, runs_folder
 from tui_hpt.journal.view import RunView
-from tui_hpt.text import plain
+from tui_hpt.text import as_cell, plain
 from tui_hpt.views import front, members, replay, report, winner
 
 PRODUCTS = {
@@ -76,7 +76,7 @@ def export(
     if product == "model" and view.preset.is_script:  # It is a folder.
         path = path.with_suffix("")
     path = out / path if out and PRODUCTS[product] and out.is_dir() else out or path
-    _refuse_loss(path, run, view)
+    refuse_loss(path, run, view)
     try:
         if product == "model":
             written = f"Wrote {path}: the weights of {weights.export(run, view, path, point, live=live)}"
@@ -91,10 +91,12 @@ def export(
     return f"Wrote {path}"
 
 
-def _refuse_loss(path: Path, run: Run, view: RunView) -> None:
+def refuse_loss(path: Path, run: Run | None = None, view: RunView | None = None) -> None:
+    """Nothing is written over a stored run, or over a file that this run's preset names."""
     target = path.resolve()
-    stored = any(target.is_relative_to(folder.resolve()) for folder in (run.folder, runs_folder()))
-    if (stored and target.exists()) or target in [Path(name).resolve() for name in view.preset.files()]:
+    folders = [runs_folder(), run.folder] if run else [runs_folder()]
+    is_stored = target.exists() and any(target.is_relative_to(folder.resolve()) for folder in folders)
+    if is_stored or (view and target in [Path(name).resolve() for name in view.preset.files()]):
         raise InputError(f"{path} is one of a run's own files, and would be lost. Choose another name")
 
 
@@ -151,8 +153,8 @@ def _member_seconds(view: RunView) -> list[float]:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str):  # A spreadsheet would run text that starts like a formula.
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + plain(value)
+    if isinstance(value, str):
+        return plain(as_cell(value))
     return json.dumps(value) if isinstance(value, list | dict | bool) else value
 
 

@@ -68,7 +68,10 @@ def bars(found: Importance) -> Table:
 
 
 def _format(factor: Factor) -> text.Format:
-    return text.setting_format(factor.name or "", factor.values)
+    def show(value: Any, extra: int) -> str:
+        return "None" if value is None else text.setting(factor.name or "", value, extra)
+
+    return text.Format(show, factor.values)
 
 
 def dependence(found: Importance, factor: Factor) -> Chart:

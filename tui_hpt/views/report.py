@@ -8,7 +8,7 @@ from tui_hpt.errors import InputError
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import plain
-from tui_hpt.views import summary
+from tui_hpt.views import fit, summary
 from tui_hpt.views.axes import Lens, frame
 from tui_hpt.views.parts import Cell, Chart, Focus, Styled, Table, method_view, text_of
 
@@ -46,6 +46,10 @@ def page(run: Run, view: RunView) -> str:
     tables += [table for table in parts.printed(view) if [column.name for column in table.columns] not in headings]
     body = [f"<h1>{title}</h1>", *(f"<p>{_text(line)}</p>" for line in lines if line)]
     body += [_chart(chart(view, Focus())) for chart in parts.charts] + [_table(table) for table in tables]
+    if winners_fit := fit.of(view):
+        closer = fit.parts(winners_fit)
+        body += [_chart(chart(view, Focus())) for chart in closer.charts]
+        body += [_table(table(view, Focus())) for table in closer.tables]
     with contextlib.suppress(InputError):  # Not every run has trials enough.
         found = Importance(importance.study_of(view))
         body += [_table(importance.bars(found)), *(f"<p>{_cell(line)}</p>" for line in importance.sentences(found))]

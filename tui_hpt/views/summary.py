@@ -14,7 +14,7 @@ from tui_hpt.errors import InputError
 from tui_hpt.files import write_atomically
 from tui_hpt.journal.claim import Pulse, is_live
 from tui_hpt.journal.runs import Run, all_runs
-from tui_hpt.views import figures, winner
+from tui_hpt.views import figures, fit, winner
 from tui_hpt.views.parts import Column, Digits, Styled, Table, method_view
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Summary = dict[str, Any]
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Raise it when a summary changes, and the cached ones are made again."""
 TONES = {"running": "good", "paused": "strong", "finished": "plain", "stopped": "strong"}
 _ENDINGS = {
@@ -68,6 +68,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "score": best_score(view),
         "best": best,
         "lead": winner.lead_summary(view),
+        "fit": fit.as_json(view),
         "baseline": view.started.baseline if view.started else None,
         "inherited_best": redaction.values(replay.inherited_best(view)),
         "result": redaction.values(method_view(view).result(view)),
@@ -105,7 +106,7 @@ def listed(run: Run) -> Summary:
         return summarize(run, reader.view, live=live)
     except (InputError, OSError) as error:
         unknown = ("name", "preset", "parent", "method", "metric", "device", "score", "best", "lead", "baseline")
-        blank = dict.fromkeys((*unknown, "inherited_best"))
+        blank = dict.fromkeys((*unknown, "fit", "inherited_best"))
         counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}}
         counts |= {"silent": [], "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts

@@ -6,6 +6,7 @@ from tui_hpt.console.screens.acts import RunActs, Subject
 from tui_hpt.console.screens.dialogs import Tell
 from tui_hpt.console.screens.live import TICK, LivePage
 from tui_hpt.console.screens.log import LogPage
+from tui_hpt.console.screens.predicting import Predicting
 from tui_hpt.console.screens.steering import Steering
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.console.widgets.table import TablePane
@@ -13,7 +14,7 @@ from tui_hpt.journal import commands
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import lineage, members, summary
+from tui_hpt.views import fit, lineage, members, summary
 from tui_hpt.views.parts import Cell, Styled, method_view
 
 
@@ -24,6 +25,8 @@ class RunPage(LivePage, RunActs):
         Binding("L", "member_log", "log", tooltip="What the selected member has printed, with its errors"),
         Binding("t", "lineage", "tree", tooltip="Lineage: who descended from whom"),
         Binding("v", "cycle('statistic')", "statistic", tooltip="Mean, minimum or range"),
+        Binding("F", "fit", "fit", tooltip="Fit: the confusion matrix and scores by class, or the residuals"),
+        Binding("P", "predict", "predict", tooltip="Predict: add the winner's predictions to a table's rows"),
         Binding("n", "notes", "Notes: how the data was read, and more", show=False),
     ]
 
@@ -69,6 +72,10 @@ class RunPage(LivePage, RunActs):
                 return self.live
             case ("member_log",):
                 return self.view.preset.has_own_code
+            case ("fit",):
+                return fit.of(self.view) is not None
+            case ("predict",):
+                return not self.live and self.view.preset.trains_on_a_table and self.view.best is not None
             case ("lineage",):
                 return "replace" in self.view.preset.method.steering
             case ("cycle", "statistic"):
@@ -105,6 +112,13 @@ class RunPage(LivePage, RunActs):
 
     def action_lineage(self) -> None:
         self.look_closer(lineage.VIEW, "lineage")
+
+    def action_fit(self) -> None:
+        if found := fit.of(self.view):
+            self.look_closer(fit.parts(found), "confusion" if found.confusion else "residuals")
+
+    def action_predict(self) -> None:
+        self.app.push_screen(Predicting(self, self.subject()).ask_for_table())
 
     def action_notes(self) -> None:
         view = self.view

@@ -1,0 +1,3 @@
+from tui_hpt.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""Ask for a table, and have `hpt-tui predict` add the predictions. Torch and the user's model stay in that process."""
+
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from tui_hpt.console.screens.acts import Subject
+from tui_hpt.console.screens.base import Page
+from tui_hpt.console.screens.dialogs import Ask, Choose, Tell
+from tui_hpt.errors import InputError
+
+
+class Predicting:
+    def __init__(self, page: Page, subject: Subject) -> None:
+        self._shell, self._subject = page.shell, subject
+
+    def ask_for_table(self) -> Ask:
+        return Ask("Predict for the rows of the table", self._ask_for_output)
+
+    def _ask_for_output(self, typed: str) -> None:
+        table = _path(typed)
+        if not os.path.isfile(table):  # noqa: PTH113 (this never raises)
+            raise InputError(f"{table}: no such file")
+        offered = f"{table.name.partition('.')[0]}-predictions.csv"
+        self._shell.push_screen(Ask("Write them with their predictions to", partial(self._confirm, table), offered))
+
+    def _confirm(self, table: Path, typed: str) -> None:
+        out = _path(typed)
+        start = partial(self._start, table, out)
+        if out.is_file():
+            self._shell.push_screen(Choose(f"{out} exists", [("o", "Overwrite it", start)]))
+        else:
+            start()
+
+    def _start(self, table: Path, out: Path) -> None:
+        self._shell.tell(f"Predicting for {table.name}")
+        self._shell.run_worker(partial(self._predict, table, out), thread=True)
+
+    def _predict(self, table: Path, out: Path) -> None:
+        run, point = self._subject.run, self._subject.point
+        command = [sys.executable, "-P", "-m", "tui_hpt", "predict", str(run.folder), str(table), f"--out={out}"]
+        if point:
+            command += [f"--member={point.member}", f"--step={point.step}"]
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
+        )
+        lines = done.stderr.removeprefix("Error: ").splitlines()[-60:]
+        said = ("That did not work", lines, "bad") if done.returncode else ("Predictions", lines, "strong")
+        self._shell.call_later(lambda: self._shell.push_screen(Tell(*said)))
+
+
+def _path(typed: str) -> Path:
+    return Path(os.path.expanduser(typed.strip().replace("\0", ""))).absolute()  # noqa: PTH111 (this never raises)

@@ -1,0 +1,1 @@
+"""A trained model and a table of new rows become that table with predictions."""
