@@ -73,4 +73,21 @@ def table():
     in_turn(sides)
 
 
-BENCHES = [attach, listing, importance, table]
+def predict():
+    """A million rows get their predictions, against a run of one step on them. Both are whole processes."""
+    preset, out = home() / "predict.toml", home() / "predictions.csv"
+    preset.write_text('device = "cpu"\ntrain.steps = 1\n')
+    numbers = [f"round(random() * 100, 4) AS x{column}" for column in range(49)]
+    words = [f"'kind ' || (hash(range, {column}) % 12) AS w{column}" for column in range(5)]
+    for name, columns in {"49 numbers": numbers, "10 numbers and 5 categories": numbers[:10] + words}.items():
+        path = home() / "rows.csv"
+        query = f"COPY (SELECT {', '.join(columns)}, 'c' || (range % 3) AS y FROM range(1000000)) TO '{path}'"
+        process(sys.executable, "-c", f"import duckdb; duckdb.sql({query!r})")
+        train = PROGRAM, "run", preset, "--set", f"data.source={path}", "--set", "data.target=y"
+        process(*train)
+        commands = {"predict": (PROGRAM, "predict", "latest", path, "--out", out), "one step of training": train}
+        print(f" {name}")
+        in_turn({side: lambda words=words: {"seconds": process(*words)[1]} for side, words in commands.items()})
+
+
+BENCHES = [attach, listing, importance, table, predict]

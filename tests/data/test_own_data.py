@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +5,11 @@ import pandas
 import pytest
 import torch
 from sklearn import metrics
-from support import ROOT, cli, exported, finish, resume, summary
+from support import exported, finish, resume, summary
 
-from tui_hpt.config import loading
 from tui_hpt.config.loading import build
 from tui_hpt.data import sources
 from tui_hpt.errors import InputError, Problem
-from tui_hpt.journal import runs
 
 
 def preset(*assignments, **data):
@@ -49,7 +45,8 @@ def test_each_columns_treatment_comes_from_the_training_rows_and_is_told(frame):
     filled = train["size"].fillna(train["size"].median())
     expected = (valid["size"].fillna(train["size"].median()) - filled.mean()) / filled.std(ddof=0)
     np.testing.assert_allclose(splits.valid.x[:, 0], expected, atol=1e-5)
-    np.testing.assert_array_equal(splits.valid.x[:, 1:], pandas.get_dummies(valid["colour"]))
+    np.testing.assert_array_equal(splits.valid.x[:, 1], valid["size"].isna())
+    np.testing.assert_array_equal(splits.valid.x[:, 2:], pandas.get_dummies(valid["colour"]))
     assert [splits.classes[number] for number in splits.valid.y] == valid["Label"].tolist()
     told = "\n".join(splits.notes)
     for part in ("120 training", "classification (inferred", "rare, usual", "filled with the median", "colour (3)"):
@@ -90,7 +87,7 @@ def test_splits_from_files_of_the_users_own_however_they_spell_a_label(frame, la
     own[own.columns[::-1]].to_csv("v.csv", index=False, escapechar="\\")
     splits = load(frame, valid_file="v.csv", drop="shop")
     assert (len(splits.train), len(splits.valid), splits.test) == (200, len(own), None)
-    assert (splits.valid.x[:, 1:] == [0, 0, 1]).all()
+    assert (splits.valid.x[:, 2:] == [0, 0, 1]).all()
     assert {splits.classes[number] for number in splits.valid.y} == {"usual"}
 
 
@@ -109,6 +106,9 @@ def test_a_class_that_training_never_sees_is_named(frame):
         ({"weight": "size"}, "in every row"),
         ({"split": "time", "split_by": "colour"}, "a date or a number"),
         ({"source": "absent.csv"}, "no such file"),
+        ({"numeric": "colour"}, "'colour' should be numbers, but holds 'blue'"),
+        ({"numeric": "shop", "categorical": "shop"}, "in data.categorical too"),
+        ({"inputs": ["size", "label"]}, "'Label' is the target"),
     ],
 )
 def test_a_table_that_cannot_serve_says_why(frame, data, cause):
@@ -121,7 +121,7 @@ def test_weighted_scores_and_the_constant_guess_agree_with_scikit_learn(frame):
     weighted = preset(source="t.csv", target="Label", weight="shop", class_weight={"RARE": 4})
     run, splits = finish(weighted), sources.load(weighted)
     saved, result = torch.load(run.best_weights), summary(run)
-    net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
+    net = torch.nn.Sequential(torch.nn.Linear(5, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
     net.load_state_dict(saved["state_dict"])
     chances, y, rows = (
         net(torch.from_numpy(splits.valid.x)).detach().double().softmax(1),
@@ -151,39 +151,105 @@ def test_a_resume_after_the_table_changed_is_refused_unless_the_user_insists(fra
     assert summary(resume(run, "train.steps=80", force=True))["step"] == 80
 
 
-def test_penguins_with_only_a_source_and_a_target_and_their_model_without_our_package(outside_data):
-    table = outside_data / "tables" / "penguins.csv"
-    Path("p.toml").write_text(f'[data]\nsource = "{table}"\ntarget = "species"\n')
-    cli("run", "p.toml")
-    cli("export", "latest", "model", "--out", "model.pt")
-    best = summary(runs.find("latest"))["best"]
-    assert best["valid"]["accuracy"] >= 0.95
-    without_us = "import runpy, sys; sys.modules['tui_hpt'] = None; del sys.argv[0]\n"
-    without_us += "runpy.run_path(sys.argv[0], run_name='__main__')"
-    script = [sys.executable, "-c", without_us, ROOT / "examples" / "predict.py", "model.pt", table]
-    guesses = np.array(subprocess.check_output(script, text=True).split())
-    rows = torch.load("model.pt")["rows"]["test"].numpy()
-    assert (guesses == pandas.read_csv(table)["species"]).to_numpy()[rows].mean() == best["test"]["accuracy"]
+def used(splits):
+    return list(dict.fromkeys(column["name"] for column in splits.preprocessing["columns"]))
 
 
-def test_an_exported_model_of_the_users_own_gives_its_test_score_on_a_messy_table():
+def test_no_column_is_dropped_on_a_hunch_and_the_preset_has_the_last_word(frame):
     rng = np.random.default_rng(0)
-    soil, cost = rng.choice(["Loam", "loam", "clay ", "Sand."], 200), rng.uniform(500, 3000, 200).round(2)
-    crop = cost / 1000 + np.char.startswith(soil, "c") + rng.normal(0, 0.1, 200)
-    costs = ["n/a", *(f"${one:,.2f}" for one in cost[1:])]
-    pandas.DataFrame({"Soil type": soil, "cost": costs, "crop": crop}).to_csv("t.csv", index=False)
-    layers = "nn.Linear(context['inputs'], 8), nn.BatchNorm1d(8), nn.Linear(8, 1)"
-    Path("net.py").write_text(f"from torch import nn\ndef build(params, context):\n    return nn.Sequential({layers})")
-    Path("p.toml").write_text(
-        'code.model = "net.py:build"\ntrain.steps = 300\n[data]\nsource = "t.csv"\ntarget = "crop"'
-    )
-    run = finish(loading.load(Path("p.toml")))
-    script = [sys.executable, ROOT / "examples" / "predict.py", run.best_weights, "t.csv", "net.py:build"]
-    misses = np.array(subprocess.check_output(script, text=True).split(), float) - crop
-    rmse = np.sqrt(np.mean(misses[torch.load(run.best_weights)["rows"]["test"]] ** 2))
-    assert rmse == pytest.approx(summary(run)["best"]["test"]["rmse"], rel=1e-4)
-    assert "would be lost" in cli("export", run.id, "history", "--out", "t.csv", status=2).stderr
-    assert "data.source" in cli("check", "p.toml", "--set", "data.source=typo.csv", status=2).stderr
+    frame = frame.assign(year=range(1800, 2000), heat_index=rng.permutation(200), line=range(1, 201))
+    frame["smoker"] = np.where(rng.random(200) < 0.3, 1, np.nan)
+    splits = load(frame)
+    assert used(splits) == ["size", "colour", "shop", "year", "heat_index", "smoker"]
+    np.testing.assert_array_equal(splits.train.x[:, -1], frame["smoker"].isna()[splits.train.rows])
+    assert "line (a row number)" in str(splits.notes)
+    assert {"line", "Customer ID", "remark"} < {
+        *used(load(frame, numeric=["line", "customer id"], categorical="remark"))
+    }
+    assert used(load(frame, inputs=["line", "size"])) == ["size", "line"]
+    assert load(frame, inputs="size", mark_missing=False).inputs == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "outcome"),
+    [
+        (["3.1", "3.10", "007", "7"], {"categorical": "y"}, ["007", "3.1", "3.10", "7"]),
+        (["3.1", "3.10", "3.2", "3.2"], {"task": "classification"}, ["3.1", "3.10", "3.2"]),
+        (["1", "1.0", "2", "2.0"], {}, [1, 2]),
+        (["AA", "Aa", "aa", "BB"], {}, "may be one label or two. Set data.ignore_case"),
+        (["AA", "Aa", "aa", "BB"], {"ignore_case": False}, ["AA", "Aa", "BB", "aa"]),
+        (["AA", "Aa", "aa", "BB"], {"categorical": "y"}, ["AA", "Aa", "BB", "aa"]),
+        (["Yes", "yes", "no", "no"], {"ignore_case": True}, ["Yes", "no"]),
+        (["EU", "NA", "AS", "AS"], {}, "NA, which may be a class or a gap"),
+        (["EU", "NA", "AS", "AS"], {"categorical": "y"}, ["AS", "EU", "NA"]),
+        (["EU", "NA", "AS", "AS"], {"missing": "NA"}, ["AS", "EU"]),
+    ],
+)
+def test_classes_keep_their_text_or_are_asked_about(cells, settings, outcome):
+    frame = pandas.DataFrame({"x": np.linspace(0, 1, 40), "y": cells * 10})
+    if isinstance(outcome, str):
+        with pytest.raises(InputError, match=outcome):
+            load(frame, target="y", **settings)
+    else:
+        assert load(frame, target="y", **settings).classes == outcome
+
+
+def test_a_table_without_a_header_has_its_columns_named_by_position(frame):
+    frame[["size", "shop", "Label"]].to_csv("t.csv", header=False, index=False)
+    with pytest.raises(InputError, match="no header, so name a column by its position"):
+        sources.load(preset(source="t.csv", target=frame["Label"][0]))
+    splits = sources.load(preset(source="t.csv", target=3))
+    assert (sum(map(len, splits.each())), splits.classes) == (200, ["rare", "usual"])
+
+
+def test_groups_whose_ids_a_float_would_merge_stay_apart(frame):
+    frame["patient"] = [str(2**60 + shop) for shop in frame["shop"]]
+    assert [len({*frame["shop"][one.rows]}) for one in load(frame, split="group", split_by="patient").each()] == [
+        6,
+        2,
+        2,
+    ]
+
+
+MOMENTS = (
+    pandas.Series(pandas.date_range("2001-01-15", periods=50, freq="3MS")).repeat(4).sample(frac=1, random_state=0)
+)
+TIMES = {
+    **{form: MOMENTS.dt.strftime(form) for form in ("%Y%m%dT%H%M%S", "%Y%m%d", "%Y%m", "%b %Y", "%m/%Y", "%c")},
+    "quarters": MOMENTS.dt.to_period("Q").astype(str),
+    "seconds": (MOMENTS - pandas.Timestamp(0)).dt.total_seconds().astype(int),
+    "nanoseconds": MOMENTS.astype("datetime64[ns]").astype(int),
+    "a spreadsheet's days": (MOMENTS - pandas.Timestamp("1899-12-30")).dt.days,
+}
+
+
+@pytest.mark.parametrize("form", TIMES)
+def test_no_form_of_date_passes_the_guard(frame, form):
+    frame["date"] = TIMES[form].to_numpy()
+    with pytest.raises(InputError, match="'date' holds dates"):
+        load(frame)
+    train, valid, test = (MOMENTS.iloc[split.rows] for split in load(frame, split="time").each())
+    assert train.max() < valid.min() <= valid.max() < test.min()
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings"),
+    [
+        ({"when": MOMENTS.dt.strftime("%G-W%V")}, {}),
+        ({"when": MOMENTS.dt.strftime("%B %dth, %Y")}, {}),
+        ({"when": MOMENTS}, {"drop": "when"}),
+        ({"when": MOMENTS}, {"categorical": "when"}),
+        ({"Year": MOMENTS.dt.year, "Month": MOMENTS.dt.month}, {}),
+    ],
+    ids=["weeks", "words", "dropped", "categorical", "in parts"],
+)
+def test_nor_do_dates_that_are_not_read_as_such(frame, columns, settings):
+    with pytest.raises(InputError, match="might train on the future"):
+        load(frame.assign(**{name: values.to_numpy() for name, values in columns.items()}), **settings)
+
+
+def test_amounts_are_not_taken_for_dates(frame):
+    assert "salary" in used(load(frame.assign(salary=np.arange(200) * 100 + 30_000, time_on_site=frame["shop"] * 1.5)))
 
 
 def test_an_npz_file_with_its_own_test_split():

@@ -184,7 +184,8 @@ def test_a_fault_in_mid_run_is_a_message_and_the_run_resumes(error, monkeypatch)
 @pytest.mark.parametrize("folder", sorted((ROOT / "tests" / "fixtures").glob("format-*")), ids=lambda path: path.name)
 def test_a_stored_run_of_every_format_and_kind_opens_whole_and_resumes(folder):
     run = Run(Path(shutil.copytree(folder / "run", "stored")).resolve())
-    shutil.copy(ROOT / "tests" / "fixtures" / "stored.py", ".")
+    for file in ("stored.py", "stored.csv"):
+        shutil.copy(ROOT / "tests" / "fixtures" / file, ".")
     for product, name in (("history", "history.csv"), ("events", "events.jsonl")):
         assert exported(run, product) == (folder / name).read_text()
     assert summary(run)["best"] == json.loads((folder / "best.json").read_text())

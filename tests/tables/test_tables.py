@@ -4,6 +4,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,6 +57,13 @@ FORMS = {
     "question mark": CLEAN.replace(",,", ", ? ,"),
     "dash": CLEAN.replace(",,", ",-,"),
     "letter case": CLEAN.replace("cat", "Cat", 1),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 with tabs, as Excel's Unicode text": CLEAN.replace(",", "\t").replace("a\t b", "a, b").encode("utf-16"),
+    "spaces": CLEAN.replace(",,", ",NA,").replace(", b", "!").replace(",", "   ").replace("!", ", b"),
+    "a row of sums with no label": CLEAN.replace(",,", ",NA,") + ",3.75,5749,\n",
+    "a row of means": CLEAN + "Average,0.94,1149.8,\n",
+    "thousands as k": CLEAN.replace("1200", "1.2k"),
+    "an accountant's minus": CLEAN.replace("-2.25", "(2.25)"),
     "typographic minus and currency": CLEAN.replace("-2", "−2").replace(",30,", ",$30,"),
 }
 
@@ -78,14 +86,19 @@ def test_a_path_is_not_a_pattern_and_parquet_gives_the_same():
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
-        ("1,2\n3,4\n", "column names"),
-        ("a,a\n1,2\n", "two columns are called 'a'"),
-        ("just words\nand more\n", "no header"),
-        (CLEAN.replace("c\n", "ç\n").encode("latin-1"), "UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (" \n,,\n", "is empty"),
+        ("1,2\n" + "3,4\n1,2\n" * 5, "may be column names or data. Set data.header"),
+        (CLEAN.replace("c\n", "\x81\x8d\n").encode("latin-1"), "data.encoding"),
+        (CLEAN + "Total,1000,2000,\n", "does not add up. Set data.totals"),
+        ("a;b\nx;1.200\ny;4.500\n", "the point may mark decimals or thousands"),
+        ("a,b\nx,1.2M\ny,900\n", "mixes units, as in '900' and '1.2M'"),
+        ("a,b\nx,5%\ny,7\n", "mixes units"),
+        ("a,b\nx,$5\ny,€7\n", "mixes units"),
+        ("a,b\nx,2 kg\ny,300 g\nz,1 kg\n", "mixes units"),
+        ("a,b\nx,007\ny,7\nz,12\n", "'007', which may be a code or a number"),
         (CLEAN.replace('"a, b"', "a, b", 1), "row 1 below the header"),
         (CLEAN + "cat,0.5", "row 6 below the header"),
-        (CLEAN.replace("4.0", "4.O"), "'size' is mostly numbers, but holds '4.O'"),
+        (CLEAN.replace("4.0", "4.O"), "'size' .*'4.O'"),
         (CLEAN.replace("4.0", '"4,0"'), "'size' is mostly numbers"),
         ('a,b\nx,"1,234"\ny,"2,500"\n', "data.decimal"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "data.date_format"),
@@ -105,7 +118,19 @@ def test_a_setting_ends_the_doubt():
 
 
 @pytest.mark.parametrize(
-    "day", ["1970-01-14", "14.01.1970", "1/14/1970", "14 Jan 1970", '"Jan 14, 1970"', "1970-01-14T01:00:00+01:00"]
+    "day",
+    [
+        "1970-01-14",
+        "19700114T000000",
+        "14JAN1970",
+        '"Wed, 14 Jan 1970 00:00:00 GMT"',
+        "1/14/1970 00:00:00.000",
+        "14.01.1970",
+        "1/14/1970",
+        "14 Jan 1970",
+        '"Jan 14, 1970"',
+        "1970-01-14T01:00:00+01:00",
+    ],
 )
 def test_dates(day):
     assert read(f"a,b\n{day},1\nNA,2\n")["a"] == [13 * 86400, None]
@@ -138,3 +163,133 @@ def test_semicolons_when_every_cell_has_a_decimal_comma():
 
 def test_a_label_called_total_stays():
     assert read(CLEAN.replace("cat", "Total"))["kind"] == ["Total", "dog", "Total", "dog", "Total"]
+
+
+def test_what_is_left_out_is_counted():
+    Path("t.csv").write_text("Animals\nof 2024\n\n" + CLEAN + "Total,3.75,5749,\n")
+    with open_table(Path("t.csv")) as table:
+        assert [note.partition(";")[0] for note in table.notes] == [
+            "Left out: 2 rows above the table",
+            "Left out: 1 row of totals at the end",
+        ]
+    assert read(None, totals=False)["kind"][-1] == "Total"
+
+
+@pytest.mark.parametrize(("encoding", "named"), [("cp1252", None), ("utf-16", None), ("mac_roman", "mac_roman")])
+@pytest.mark.parametrize("rows_before", [0, 40_000], ids=["at the top", "far down"])
+def test_text_in_other_encodings(encoding, named, rows_before):
+    content = "town,size\n" + "Paris,1\n" * rows_before + "Köln,2\nOrléans €,3\n"
+    assert read(content.encode(encoding), encoding=named)["town"][-2:] == ["Köln", "Orléans €"]
+
+
+def test_a_workbook_gives_what_its_sheet_shows():
+    frame = pandas.DataFrame(EXPECTED).assign(code=["007", "012", "007", "100", "012"])
+    with pandas.ExcelWriter("t.xlsx") as workbook:
+        frame.to_excel(workbook, sheet_name="Animals", index=False, startrow=2, startcol=1)
+        pandas.DataFrame({"day": pandas.to_datetime(["1970-01-02"]), "x": [1]}).to_excel(
+            workbook, sheet_name="B", index=False
+        )
+    assert read(None, "t.xlsx") == EXPECTED | {"code": frame["code"].tolist()}
+    assert read(None, "t.xlsx", sheet="B") == {"day": [86400], "x": [1]}
+    with pytest.raises(InputError, match=r"no sheet 'animal'. Did you mean 'Animals'"):
+        read(None, "t.xlsx", sheet="animal")
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
+        read(CLEAN, "t.xlsx")
+
+
+def test_columns_aligned_with_spaces_and_a_tab_before_the_last():
+    found = read(
+        '18.0   8   307.0\t"ford torino"\n' + '15.5   6   350.0\t"buick"\n  9.0   4   97.00\t"ford torino"\n' * 3
+    )
+    assert [values[0] for values in found.values()] == [18, 8, 307, "ford torino"]
+
+
+MEASURES = np.random.default_rng(0).random((12, 3)).round(3)
+KINDS = ["red", "blue"] * 6
+HEADERS = {
+    "numbered columns": (pandas.DataFrame(MEASURES), {"index": False}, ["0", "1", "2"]),
+    "numbered columns and the index": (pandas.DataFrame(MEASURES), {}, ["column 1", "0", "1", "2"]),
+    "numbered columns and a target": (pandas.DataFrame(MEASURES).assign(y=KINDS), {"index": False}, [*"012y"]),
+    "years": (pandas.DataFrame(MEASURES, columns=[2019, 2020, 2021]), {"index": False}, ["2019", "2020", "2021"]),
+    "two unnamed levels of index": (
+        pandas.DataFrame(MEASURES[:, :2], pandas.MultiIndex.from_arrays([KINDS, range(12)]), ["x", "y"]),
+        {},
+        ["column 1", "column 2", "x", "y"],
+    ),
+    "no cell above the index": (
+        pandas.DataFrame(MEASURES, columns=[*"abc"]),
+        {"index_label": False},
+        ["column 1", *"abc"],
+    ),
+    "none": (pandas.DataFrame(MEASURES), {"index": False, "header": False}, ["column 1", "column 2", "column 3"]),
+    "none, with labels": (
+        pandas.DataFrame({0: KINDS, 1: MEASURES[:, 0]}),
+        {"index": False, "header": False},
+        ["column 1", "column 2"],
+    ),
+    "none, and only labels": (
+        pandas.DataFrame({0: KINDS, 1: [*"xyz"] * 4}),
+        {"index": False, "header": False},
+        ["column 1", "column 2"],
+    ),
+    "only labels": (pandas.DataFrame({"a": KINDS, "b": [*"xyz"] * 4}), {"index": False}, ["a", "b"]),
+    "one column": (pandas.DataFrame({"x": MEASURES[:, 0]}), {"index": False}, ["x"]),
+    "a name twice": (pandas.DataFrame(MEASURES, columns=[*"aba"]), {"index": False}, ["a", "b", "a (2)"]),
+}
+
+
+@pytest.mark.parametrize("form", HEADERS)
+def test_a_header_as_pandas_writes_it_or_none(form):
+    frame, how, names = HEADERS[form]
+    found = read(frame.to_csv(**how))
+    assert list(found) == names
+    assert found[names[-1]] == frame.iloc[:, -1].tolist()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["02134", "10001", "02134"],
+        ["9007199254740993", "9007199254740992", "12"],
+        ["(200,)", "(50,)", "(200,)"],
+        ["(64,128)", "(32,256)", "(1,2)"],
+        ["AA", "Aa", "aa"],
+        ["Co", "CO", "Co", "Co", "Co", "Co"],
+        ["AaBb", "AABb", "AaBb", "AaBb", "AaBb", "AaBb"],
+        ["Na", "K", "Null"],
+        ["12A", "12C", "14A", "3A"],
+        ["A/5 21171", "PC 17599", "SC 2133", "113803", "373450", "330877", "17463"],
+    ],
+    ids=str,
+)
+def test_text_keeps_its_identity(cells):
+    assert read("x,code\n" + "".join(f'{at}.5,"{cell}"\n' for at, cell in enumerate(cells)))["code"] == cells
+
+
+@pytest.mark.parametrize("code", ["00042", "9007199254740993"])
+def test_a_code_far_down_a_column_of_numbers(code):
+    assert read("x,code\n" + "1.5,10001\n" * 40_000 + f"1.5,{code}\n")["code"][-2:] == ["10001", code]
+
+
+def test_the_user_can_say_what_marks_a_gap_and_whether_case_matters():
+    content = "a,b\n1.5,Aa\n-999,aa\n-999.0,unknown\n2,NA\n3,aa\n"
+    assert read(content, missing=["-999", "unknown"], ignore_case=True) == {
+        "a": [1.5, None, None, 2, 3],
+        "b": ["aa", "aa", None, "NA", "aa"],
+    }
+    assert read(FORMS["letter case"], ignore_case=False)["kind"][0] == "Cat"
+
+
+def test_na_is_a_label_where_blanks_mark_the_gaps():
+    assert read("x,region\n1,EU\n2,NA\n3,\n")["region"] == ["EU", "NA", None]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.text("ab01 .,;\"'é-(", min_size=1, max_size=6), min_size=2, max_size=8), st.sampled_from(",;\t"))
+def test_declared_labels_come_back_as_they_were_written(cells, separator):
+    frame = pandas.DataFrame({"x": np.arange(len(cells)) * 3 + 0.5, "code": cells, "y": 0.25})
+    frame.to_csv("t.csv", sep=separator, index=False)
+    with open_table(Path("t.csv"), Options(ignore_case=False, totals=False)) as table:
+        column = table.column("code", "label")
+    found = ["" if math.isnan(at) else column.labels[int(at)] for at in column.values]
+    assert found == [" ".join(cell.split()) for cell in cells]

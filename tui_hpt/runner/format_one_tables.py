@@ -9,7 +9,7 @@ from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 
 _MISSING = ["NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>"]
-_SIZES = re.compile(r"[\d,]+ training, .* rows; [\d,]+ inputs?; ([\d,]+ classes|regression)$")
+_SIZES = re.compile(r"[\d,]+ training, .* rows; (?P<model>[\d,]+ inputs?; ([\d,]+ classes|regression))$")
 
 
 def applies(view: RunView) -> bool:
@@ -28,9 +28,12 @@ def as_read(preset: Preset, run: Run) -> Preset:
     return preset.model_copy(update={"data": data.model_copy(update=settings)})
 
 
-def require_same_reading(view: RunView, notes: list[str]) -> None:
-    """No setting brings back a misreading, such as two codes taken for one. `notes` tell of today's reading."""
-    then, now = (_sizes(one) for one in (view.started.notes if view.started else [], notes))
+def require_same_reading(view: RunView, notes: list[str], *, force: bool) -> None:
+    """No setting brings back a misreading, such as two codes taken for one. `notes` tell of today's reading.
+
+    With `force` the rows may differ, as long as the weights fit.
+    """
+    then, now = (_sizes(one, "model" if force else 0) for one in (view.started.notes if view.started else [], notes))
     if then and then != now:
         raise InputError(
             f"The run cannot go on, since its table was read as {then}, and is now read as {now}. "
@@ -38,5 +41,5 @@ def require_same_reading(view: RunView, notes: list[str]) -> None:
         )
 
 
-def _sizes(notes: list[str]) -> str | None:
-    return next((found[0] for note in notes if (found := _SIZES.search(note))), None)
+def _sizes(notes: list[str], part: str | int) -> str | None:
+    return next((found[part] for note in notes if (found := _SIZES.search(note))), None)

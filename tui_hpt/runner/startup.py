@@ -71,8 +71,8 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
     # A limit that has run out only asks for the run's conclusion, which needs the data however long that takes.
     workers = crew.start(before, time_limit if time_limit and time_limit > view.seconds else None)
     began, ready = time.monotonic(), workers[0]
-    if has_old_table and not job.force:
-        format_one_tables.require_same_reading(view, ready.notes)
+    if has_old_table:
+        format_one_tables.require_same_reading(view, ready.notes, force=job.force)
     notes = [*crew.notes, *ready.notes, *_whereabouts(preset, workers), *project.notes]
     if found := ready.data_fingerprint:
         if len(view.history) and project.fingerprints.get(DATA, found) != found:

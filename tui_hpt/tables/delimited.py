@@ -94,7 +94,8 @@ def _separator(lines: list[str]) -> str:
         return separator
     # Some files align their columns with spaces, and have a tab before the last.
     is_aligned = separator == "\t" and all(re.search(r"\d +[-\d]\S* +[-\d]", line) for line in last)
-    return SPACES if is_aligned or not any(separator in line for line in last) else separator
+    is_in_all = all(separator in re.sub(r'"[^"]*"', "", line) for line in last)
+    return separator if is_in_all and not is_aligned else SPACES
 
 
 def _split_at_spaces(lines: Iterable[str]) -> Iterable[list[str]]:

@@ -136,6 +136,9 @@ def _add_values(study: Study, columns: dict[str, list[Any]], priors: Mapping[str
         elif switch := None in column and values.switch_of(name, columns):
             counts_none = False
             study.notes.append(f"{name} is blank for some values of {switch}, and counts as unused there")
+        elif None in column and values.are_gaps(column):
+            counts_none = False
+            study.notes.append(f"{name} is unknown for {counted(column.count(None), 'trial')}")
         else:
             counts_none = True
         for trial, value in zip(study.trials, column, strict=True):
@@ -148,4 +151,5 @@ def _add_values(study: Study, columns: dict[str, list[Any]], priors: Mapping[str
             study.priors[name] = assumed
             described = str(assumed)
             study.notes.append(f"Assumed {name} = {described if len(described) < 200 else described[:200] + '…'}")
-    study.priors = dict(sorted(study.priors.items()))  # The order of the columns must not change the forests.
+    # The order of the columns must not change the forests.
+    study.priors = dict(sorted(study.priors.items(), key=lambda pair: pair[0].casefold()))

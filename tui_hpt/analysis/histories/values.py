@@ -15,11 +15,12 @@ from tui_hpt.tables.table import Table
 
 _NONE = ("", "None", "null", "NULL", "nan", "NaN", "<NA>", "--", "-")
 """How the tools write None, or that a trial had no such value."""
+_WORD = re.compile(r"[A-Za-z_-]+")
 
 
 def read(table: Table, name: str) -> list[Any]:
     """A value for each row: a number, a text or None. A tool's own export may mix them, as in `0.1` and `auto`."""
-    texts, _, places = table.spellings(name)
+    texts, counts, places = table.spellings(name)
     point = table.loaded.decimal or "."
     column = table.column(name)
     if column.kind == "number":
@@ -29,7 +30,10 @@ def read(table: Table, name: str) -> list[Any]:
             for text, number in zip(texts, column.values[firsts].tolist(), strict=True)
         ]
     else:
-        spelled = labels.labels(texts, [*map(int, np.bincount(places))], table.options, declared=True).labels
+        words = [value for text in texts if isinstance(value := _as_written(text, point), str)]
+        if not all(_WORD.fullmatch(word) for word in words) and len(texts) - len(words) > FEW:
+            column.require_sound(", or leave the column out with --ignore")
+        spelled = labels.labels(texts, counts, table.options, declared=True).labels
         distinct = [_as_written(label or text, point) for text, label in zip(texts, spelled, strict=True)]
     return [distinct[place] for place in places.tolist()]
 
@@ -80,6 +84,11 @@ def switch_of(name: str, columns: Mapping[str, list[Any]]) -> str | None:
         if can_tell and len({*zip(values, blank, strict=True)}) == len(options):
             return other
     return None
+
+
+def are_gaps(values: list[Any]) -> bool:
+    """Whether the Nones are too few to have been an option, among numbers that were drawn from a range."""
+    return len({*values}) > FEW + 1 and values.count(None) < max(2, 0.05 * len(values))
 
 
 def assume_prior(values: list[Any]) -> Prior | None:
