@@ -232,7 +232,7 @@ async def test_random_keys_and_sizes_never_crash_the_console_or_its_run(seed, mo
     async with console(endless()) as ui:
         run = await start(ui)
         monkeypatch.setattr(ui.app, "_follow", lambda job: None)
-        monkeypatch.setattr(ui.app.host, "submit", lambda job, detach: job.claim.release())
+        monkeypatch.setattr(ui.app.host, "submit", lambda job, detach: job.claim.release() or job)
         for _ in range(120):
             if rng.random() < 0.1:
                 await ui.pilot.resize_terminal(*rng.choice([(80, 24), (160, 48), (1, 1), (30, 8), (131, 25)]))

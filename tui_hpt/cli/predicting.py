@@ -2,8 +2,8 @@
 
 import contextlib
 import importlib
-import shutil
 import tempfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from tui_hpt.config import loading
 from tui_hpt.errors import InputError
 from tui_hpt.journal import runs
 from tui_hpt.journal.claim import is_live
-from tui_hpt.prediction import rows, trained, writing
+from tui_hpt.prediction import rows, trained
+from tui_hpt.prediction.output import chunks
 from tui_hpt.text import counted, plain
 from tui_hpt.views import exports, front, winner
 
@@ -35,8 +36,7 @@ def predict(
         x, notes = rows.encode(table, chosen.preprocessing)
         columns = importing.result().predictions(chosen, x)
         del x
-        writing.write(table, columns, chosen.saved["classes"], scratch / "predictions.csv")
-        _deliver(scratch / "predictions.csv", out)
+        _write(chunks(table, columns, chosen.saved["classes"]), out)
     whose = f"member {chosen.saved['member']} at step {chosen.saved['step']:,}"
     done = f"Predicted {counted(table.rows, 'row')} with {whose}" + (f", in {out}" if out else "")
     output.say("\n".join(map(plain, [done, *table.notes, *notes])))
@@ -68,16 +68,14 @@ def _choose(
     return trained.of_run(run, view, point, scratch, live=live)
 
 
-def _deliver(made: Path, out: Path | None) -> None:
-    stdout = output.stdout()
-    if not out and stdout.isatty():
-        with made.open(encoding="utf-8") as lines:
-            stdout.writelines(plain(line, multiline=True) for line in lines)
+def _write(pieces: Iterable[str], out: Path | None) -> None:
+    if not out:
+        stdout = output.stdout()
+        stdout.writelines((plain(piece, multiline=True) for piece in pieces) if stdout.isatty() else pieces)
+        stdout.flush()
         return
     try:
-        with made.open("rb") as file, out.open("wb") if out else contextlib.nullcontext(stdout.buffer) as target:
-            shutil.copyfileobj(file, target, 2**20)
+        with out.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(pieces)
     except OSError as error:
-        if not out:
-            raise
         raise InputError(f"Cannot write {out}: {error.strerror}") from None

@@ -62,7 +62,7 @@ def write(out: NDArray[np.float32], wanted: Input, values: NDArray[Any], mean: f
     Numbers are centred while they are float64, since a large offset would swallow their differences.
     """
     if "categories" not in wanted:
-        out[:, 0] = (_filled(values, wanted) - mean) / std
+        np.divide(_filled(values, wanted) - mean, std, out=out[:, 0], casting="same_kind")
         return
     if mean:
         out[:] = -mean / std
@@ -71,7 +71,8 @@ def write(out: NDArray[np.float32], wanted: Input, values: NDArray[Any], mean: f
 
 
 def _filled(values: NDArray[np.float64], wanted: Input) -> NDArray[np.float64]:
-    return np.where(np.isnan(values), wanted.get("fill", 0.0), values)
+    gaps = np.isnan(values)
+    return np.where(gaps, wanted["fill"], values) if gaps.any() else values
 
 
 def matrices(

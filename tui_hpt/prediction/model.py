@@ -54,7 +54,9 @@ def _outputs(trained: Trained, x: Tensor) -> Tensor:
         module.load_state_dict(saved["state_dict"], assign=not trained.build)
         module.eval()
         with torch.no_grad():
-            return torch.cat([module(rows.contiguous()).float() for rows in x.split(_ROWS_AT_ONCE)])
+            batches = x.split(_ROWS_AT_ONCE)
+            # The user's `forward` may take a view of its input.
+            return torch.cat([module(rows.contiguous() if trained.build else rows).float() for rows in batches])
 
 
 def _own_module(trained: Trained, saved: dict[str, Any]) -> nn.Module:

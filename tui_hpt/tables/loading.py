@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
+import psutil
 
 from tui_hpt.errors import InputError
 from tui_hpt.tables import cells, delimited, header
 from tui_hpt.tables.options import Options
+from tui_hpt.tables.sql import csv_line, literal
 from tui_hpt.text import counted
 
 MAX_BYTES = 50 * 10**9
@@ -21,7 +23,7 @@ _LENIENT = """header = false, null_padding = true, strict_mode = false, parallel
 
 @dataclass
 class Loaded:
-    """Describes DuckDB's table `t`, which has the columns c0, c1, … and, in a text file's, `ragged`."""
+    """Describes DuckDB's table `t`, with the columns c0, c1, …, a text file's `ragged`, and `line` if that is kept."""
 
     names: list[str]
     """Blank for a column that has none."""
@@ -36,7 +38,10 @@ class Loaded:
 
 
 class Loader:
-    def __init__(self, database: duckdb.DuckDBPyConnection, path: Path, options: Options, usual: Options) -> None:
+    def __init__(
+        self, database: duckdb.DuckDBPyConnection, path: Path, options: Options, usual: Options, *, keep_lines: bool
+    ) -> None:
+        self._keep_lines = keep_lines
         self._database, self._path, self._options, self._usual = database, path, options, usual
 
     def load(self, scratch: Path, expected: Collection[str]) -> Loaded:
@@ -60,7 +65,8 @@ class Loader:
         names = self._database.sql(f"FROM {source}").columns
         self._make_room(len(names))
         query = f"SELECT {', '.join(f'#{at + 1} AS c{at}' for at in range(len(names)))} FROM {source}"
-        self._database.execute(f"CREATE TABLE t AS {query}")
+        line = csv_line(len(names), bare=()) if self._keep_lines else "NULL"
+        self._database.execute(f"CREATE TABLE t AS SELECT *, {line} AS line FROM ({query})")
         return Loaded(["" if name.startswith("__index_level_") else name for name in names], "FROM t")
 
     def _delimited(self, file: delimited.Delimited, expected: Collection[str]) -> Loaded:
@@ -134,7 +140,9 @@ class Loader:
                 plain.add(at)
                 loaded.has_na_among_numbers |= "NA" in column
         for _ in range(2):
-            self._database.execute(f"CREATE OR REPLACE TABLE t AS {_conversion(loaded, width, plain, missing)}")
+            is_bare = loaded.decimal != "," and not self._options.missing
+            line = csv_line(len(loaded.names), plain if is_bare else ()) if self._keep_lines else "NULL"
+            self._database.execute(f"CREATE OR REPLACE TABLE t AS {_conversion(loaded, width, plain, missing, line)}")
             surprises = self._database.sql("SELECT DISTINCT unnest(string_split(odd, ' ')) FROM t WHERE odd <> ''")
             if not (odd := {int(at) for (at,) in surprises.fetchall()}):
                 return
@@ -146,11 +154,15 @@ class Loader:
                 f"{self._path} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. An NPZ file has none"
             )
         # Beyond this, DuckDB keeps the table in its temporary folder, and the caller's arrays are the only full copy.
-        self._database.execute(f"SET memory_limit = '{128 + columns + self._path.stat().st_size // 10**7}MB'")
+        size = self._path.stat().st_size
+        limit = (128 + columns) * 10**6 + size // 10
+        if self._keep_lines:  # They are slow to put there and to fetch again.
+            limit += min(4 * size, psutil.virtual_memory().available // 4)
+        self._database.execute(f"SET memory_limit = '{limit}B'")
 
 
-def _conversion(loaded: Loaded, width: int, plain: set[int], missing: list[str]) -> str:
-    """SQL for the table: the cells, which `plain` columns hold a surprise, and the text of a ragged row."""
+def _conversion(loaded: Loaded, width: int, plain: set[int], missing: list[str], line: str) -> str:
+    """SQL for the table: the cells, which `plain` columns hold a surprise, a ragged row's text, and the `line`."""
     named = len(loaded.names)
     # With decimal commas, a point may be a thousands mark, so it must not convert unseen.
     digits = "translate(c{0}, ',.', '.!')" if loaded.decimal == "," else "c{0}"
@@ -169,13 +181,9 @@ def _conversion(loaded: Loaded, width: int, plain: set[int], missing: list[str])
     return f"""
         SELECT {", ".join(f"{'n' if at in plain else 'c'}{at} AS c{at}" for at in range(named))},
             concat_ws(' ', {surprises} NULL) AS odd,
-            CASE WHEN c{named - 1} IS NULL OR trim(concat({beyond})) <> '' THEN concat_ws(',', {every}) END AS ragged
+            CASE WHEN c{named - 1} IS NULL OR trim(concat({beyond})) <> '' THEN concat_ws(',', {every}) END AS ragged,
+            {line} AS line
         FROM (SELECT *{numbers} FROM ({loaded.as_written}))"""
-
-
-def literal(text: str) -> str:
-    """As SQL."""
-    return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
 def _pattern(path: Path) -> str:
