@@ -143,6 +143,29 @@ def test_the_command_counts_what_is_unseen_and_keeps_cells_as_text(frame):
     assert "soil type: 2 rows with a category that the model does not know: 'peat'" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        'cost,note\n1.50,"a, b"\n-2,c\n',
+        '\ufeffcost,note\r\n1.50,"a, b"\r\n-2,c',
+        'Title\n\ncost,note\n1.50,"a, b"\n,\n-2,c\n\n',
+        'cost,note\n1.50,"a, b",\n-2,c\n',
+        'cost,note\n1.50,"a, b"\n-2,c\n-0.5,Total\n',
+        "cost\tnote\n1.50\ta, b\n-2\tc\n",
+    ],
+    ids=["plain", "Windows", "blank rows", "a spare comma", "totals", "tabs"],
+)
+def test_each_row_keeps_its_cells_and_gets_its_own_prediction(frame, content):
+    run = train(frame[["cost", "crop"]], "crop", "train.steps=5")
+    Path("new.csv").write_bytes(content.encode())
+    Path("clean.csv").write_text("cost\n1.5\n-2\n")
+    expected = predicted(run, "clean.csv")["predicted_crop"].tolist()
+    predicted(run, "new.csv")
+    _, *rows = csv.reader(io.StringIO(Path("out.csv").read_text()))
+    assert [row[:2] for row in rows] == [["1.50", "a, b"], ["-2", "c"]]
+    assert [float(value) for _, _, value in rows] == pytest.approx(expected)
+
+
 def test_what_cannot_be_predicted_names_its_cause_and_loses_nothing(frame):
     run = train(frame, "crop")
     exports.export(run, "model", Path("model.pt"))

@@ -26,7 +26,7 @@ def open_rows(path: Path, preprocessing: dict[str, Any], given: Mapping[str, Any
     """`given` has the user's settings for this file."""
     usual = Options.among(preprocessing.get("table", _FORMAT_1))
     options = replace(Options(**{key: getattr(usual, key) for key in _OF_THE_DATA}), **given)
-    return open_table(path, options, [one["name"] for one in preprocessing["columns"]], usual, keep_lines=True)
+    return open_table(path, options, [one["name"] for one in preprocessing["columns"]], usual)
 
 
 def encode(table: Table, preprocessing: dict[str, Any]) -> tuple[NDArray[np.float32], list[str]]:

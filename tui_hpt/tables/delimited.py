@@ -40,7 +40,7 @@ def prepare(path: Path, scratch: Path, options: Options, usual: Options) -> Deli
     try:
         encoding = options.encoding or _encoding(path, usual.encoding or "cp1252")
         is_utf8 = encoding.lower() in ("ascii", "utf-8", "utf-8-sig")
-        with _open(path, "rt", encoding="utf-8-sig" if is_utf8 else encoding) as text:
+        with open_file(path, "rt", encoding="utf-8-sig" if is_utf8 else encoding) as text:
             lines = [line for line in text.read(10**6).splitlines() if line.strip()][:40]
             separator = options.separator or _separator(lines)
             text.seek(0)
@@ -62,7 +62,7 @@ def prepare(path: Path, scratch: Path, options: Options, usual: Options) -> Deli
     return found
 
 
-def _open(path: Path, mode: str, **how: Any) -> IO[Any]:
+def open_file(path: Path, mode: str, **how: Any) -> IO[Any]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     return opener(path, mode, **how)
 
@@ -71,7 +71,7 @@ def _encoding(path: Path, code_page: str) -> str:
     """Code pages cannot be told from each other by a table's few words, so only one is on offer."""
     import chardet
 
-    with _open(path, "rb") as file:
+    with open_file(path, "rb") as file:
         first = file.read(_BLOCK_BYTES)
         later = (block for block in iter(partial(file.read, _BLOCK_BYTES), b"") if not block.isascii())
         sample = next(later, first) if first.isascii() else first

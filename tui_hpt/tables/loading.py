@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
-import psutil
 
 from tui_hpt.errors import InputError
 from tui_hpt.tables import cells, delimited, header
 from tui_hpt.tables.options import Options
-from tui_hpt.tables.sql import csv_line, literal
+from tui_hpt.tables.sql import literal
 from tui_hpt.text import counted
 
 MAX_BYTES = 50 * 10**9
@@ -23,7 +22,7 @@ _LENIENT = """header = false, null_padding = true, strict_mode = false, parallel
 
 @dataclass
 class Loaded:
-    """Describes DuckDB's table `t`, with the columns c0, c1, …, a text file's `ragged`, and `line` if that is kept."""
+    """Describes DuckDB's table `t`, with the columns c0, c1, … and, for a text file, `ragged`."""
 
     names: list[str]
     """Blank for a column that has none."""
@@ -35,13 +34,13 @@ class Loaded:
     """The decimal mark, if that is clear."""
     has_na_among_numbers: bool = False
     notes: list[str] = field(default_factory=list)
+    csv_file: Path | None = None
+    """The table as UTF-8 with commas and the usual quotes, if there is such a file."""
+    rows_above: int = 0
 
 
 class Loader:
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, path: Path, options: Options, usual: Options, *, keep_lines: bool
-    ) -> None:
-        self._keep_lines = keep_lines
+    def __init__(self, database: duckdb.DuckDBPyConnection, path: Path, options: Options, usual: Options) -> None:
         self._database, self._path, self._options, self._usual = database, path, options, usual
 
     def load(self, scratch: Path, expected: Collection[str]) -> Loaded:
@@ -65,8 +64,7 @@ class Loader:
         names = self._database.sql(f"FROM {source}").columns
         self._make_room(len(names))
         query = f"SELECT {', '.join(f'#{at + 1} AS c{at}' for at in range(len(names)))} FROM {source}"
-        line = csv_line(len(names), bare=()) if self._keep_lines else "NULL"
-        self._database.execute(f"CREATE TABLE t AS SELECT *, {line} AS line FROM ({query})")
+        self._database.execute(f"CREATE TABLE t AS {query}")
         return Loaded(["" if name.startswith("__index_level_") else name for name in names], "FROM t")
 
     def _delimited(self, file: delimited.Delimited, expected: Collection[str]) -> Loaded:
@@ -79,7 +77,8 @@ class Loader:
         # Every cell is read as text, and an empty one stays empty, so that NULL means the row ended early.
         # One column more than the sniffer saw shows a row that is too long.
         types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width + 1))
-        escape = literal("\\" if escape == "\\" else '"')
+        has_backslashes = escape == "\\"
+        escape = literal("\\" if has_backslashes else '"')
         lines = f"read_csv({source}, auto_detect = false, nullstr = chr(1), escape = {escape}, columns = {{{types}}})"
         top = database.sql(f"FROM {lines} LIMIT {max(60, _SAMPLE_CELLS // width)}").fetchall()
         if not any(cell and cell.strip() for row in top for cell in row):
@@ -94,7 +93,9 @@ class Loader:
         rows = f"SELECT * FROM (FROM {lines} OFFSET {skipped}) WHERE {is_filled}"
 
         sample = [{cell.strip() for row in top[skipped:] if (cell := row[at])} for at in range(len(names))]
-        loaded = Loaded(names, rows, has_header, file.separator, notes=file.notes)
+        loaded = Loaded(names, rows, has_header, file.separator, notes=file.notes, rows_above=skipped)
+        if file.separator == "," and not has_backslashes:
+            loaded.csv_file = file.path
         loaded.decimal = self._decimal(sample, file.separator)
         self._convert(loaded, sample, width)
         if titles := sum(any(cell and cell.strip() for cell in row) for row in top[: found.titles]):
@@ -140,9 +141,7 @@ class Loader:
                 plain.add(at)
                 loaded.has_na_among_numbers |= "NA" in column
         for _ in range(2):
-            is_bare = loaded.decimal != "," and not self._options.missing
-            line = csv_line(len(loaded.names), plain if is_bare else ()) if self._keep_lines else "NULL"
-            self._database.execute(f"CREATE OR REPLACE TABLE t AS {_conversion(loaded, width, plain, missing, line)}")
+            self._database.execute(f"CREATE OR REPLACE TABLE t AS {_conversion(loaded, width, plain, missing)}")
             surprises = self._database.sql("SELECT DISTINCT unnest(string_split(odd, ' ')) FROM t WHERE odd <> ''")
             if not (odd := {int(at) for (at,) in surprises.fetchall()}):
                 return
@@ -154,15 +153,14 @@ class Loader:
                 f"{self._path} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. An NPZ file has none"
             )
         # Beyond this, DuckDB keeps the table in its temporary folder, and the caller's arrays are the only full copy.
-        size = self._path.stat().st_size
-        limit = (128 + columns) * 10**6 + size // 10
-        if self._keep_lines:  # They are slow to put there and to fetch again.
-            limit += min(4 * size, psutil.virtual_memory().available // 4)
-        self._database.execute(f"SET memory_limit = '{limit}B'")
+        self._database.execute(f"SET memory_limit = '{128 + columns + self._path.stat().st_size // 10**7}MB'")
 
 
-def _conversion(loaded: Loaded, width: int, plain: set[int], missing: list[str], line: str) -> str:
-    """SQL for the table: the cells, which `plain` columns hold a surprise, a ragged row's text, and the `line`."""
+def _conversion(loaded: Loaded, width: int, plain: set[int], missing: list[str]) -> str:
+    """SQL for the table: the cells, which `plain` columns hold a surprise, and the text of a ragged row.
+
+    That text is empty for a row that only has separators to spare.
+    """
     named = len(loaded.names)
     # With decimal commas, a point may be a thousands mark, so it must not convert unseen.
     digits = "translate(c{0}, ',.', '.!')" if loaded.decimal == "," else "c{0}"
@@ -181,8 +179,8 @@ def _conversion(loaded: Loaded, width: int, plain: set[int], missing: list[str],
     return f"""
         SELECT {", ".join(f"{'n' if at in plain else 'c'}{at} AS c{at}" for at in range(named))},
             concat_ws(' ', {surprises} NULL) AS odd,
-            CASE WHEN c{named - 1} IS NULL OR trim(concat({beyond})) <> '' THEN concat_ws(',', {every}) END AS ragged,
-            {line} AS line
+            CASE WHEN c{named - 1} IS NULL OR trim(concat({beyond})) <> '' THEN concat_ws(',', {every})
+                WHEN c{named} IS NOT NULL THEN '' END AS ragged
         FROM (SELECT *{numbers} FROM ({loaded.as_written}))"""
 
 

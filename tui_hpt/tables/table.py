@@ -75,7 +75,7 @@ class Table:
         if declared == "label":
             return self._labels(name, declared=True)
         source = self._sources[name]
-        if self._holds_numbers(name):
+        if self.holds_numbers(name):
             return Column(name, "number", self._numbers(name))
         if self._types[source].startswith(("date", "timestamp")):
             return Column(name, declared or "date", self._fetch(f"epoch_us({source}) / 1e6")[0])
@@ -90,7 +90,7 @@ class Table:
     def spellings(self, name: str) -> Spellings:
         if name not in self._spellings:
             table, source = "t", self._sources[name]
-            if self._holds_numbers(name):  # They may have been converted.
+            if self.holds_numbers(name):  # They may have been converted.
                 rows = f"FROM ({self.loaded.as_written}) LIMIT {self.rows}"
                 self.database.execute(f"CREATE TABLE IF NOT EXISTS written AS {rows}")
                 table = "written"
@@ -107,7 +107,7 @@ class Table:
 
     def tells_time(self, name: str) -> bool:
         """Whether it holds dates, in any form."""
-        if self._holds_numbers(name):
+        if self.holds_numbers(name):
             return dates.are_times(name, self._first_numbers[name])
         sample = self._sample(name)
         if sample and all(map(str.isdecimal, sample)):
@@ -117,10 +117,10 @@ class Table:
     @cached_property
     def _first_numbers(self) -> dict[str, NDArray[np.float64]]:
         """The first rows of each column of plain numbers."""
-        names = list(filter(self._holds_numbers, self.names))
+        names = list(filter(self.holds_numbers, self.names))
         return dict(zip(names, self._fetch(*map(self._sources.__getitem__, names), rows=_DATES_TRIED), strict=True))
 
-    def _holds_numbers(self, name: str) -> bool:
+    def holds_numbers(self, name: str) -> bool:
         """Known without reading the column. Numbers that people have dressed up show only in `column`."""
         stored = self._types[self._sources[name]]
         return re.fullmatch(r"u?(tiny|small|big|huge)?int(eger)?|double|float|decimal.*", stored) is not None
@@ -137,7 +137,7 @@ class Table:
         """A query's cost grows with the table's width, so one brings the following columns too if they are short."""
         if name not in self._ahead:
             following = self.names[self.names.index(name) :][: max(1, _CELLS_AHEAD // self.rows)]
-            names = list(filter(self._holds_numbers, following[:500]))
+            names = list(filter(self.holds_numbers, following[:500]))
             self._ahead = dict(zip(names, self._fetch(*map(self._sources.__getitem__, names)), strict=True))
         values = self._ahead.pop(name)
         for marker in filter(cells.PLAIN["."].fullmatch, self.options.missing or ()):
@@ -193,7 +193,7 @@ class Table:
     def _require_whole_rows(self) -> None:
         if "ragged" not in self._types:
             return
-        for row, text in self.database.sql("SELECT rowid + 1, ragged FROM t WHERE ragged NOT NULL LIMIT 1").fetchall():
+        for row, text in self.database.sql("SELECT rowid + 1, ragged FROM t WHERE ragged <> '' LIMIT 1").fetchall():
             where = "below the header does not have the header's" if self.loaded.has_header else "does not have"
             raise InputError(
                 f"{self.path}: row {row:,} {where} {len(self.names)} cells: {text[:80]!r}. "
@@ -220,17 +220,9 @@ def _loose(name: str) -> str:
 
 @contextlib.contextmanager
 def open_table(
-    path: Path,
-    options: Options = UNSET,
-    expected: Collection[str] = (),
-    usual: Options = UNSET,
-    *,
-    keep_lines: bool = False,
+    path: Path, options: Options = UNSET, expected: Collection[str] = (), usual: Options = UNSET
 ) -> Iterator[Table]:
-    """`expected` has names that the user has given to columns. `usual` has the `habits` of a table like it.
-
-    With `keep_lines`, each row is also kept as a line of CSV, which saves parsing the file again to write it out.
-    """
+    """`expected` has names that the user has given to columns. `usual` has the `habits` of a table like it."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     path = path.absolute()
@@ -240,5 +232,5 @@ def open_table(
         duckdb.connect(config=settings | {"temp_directory": scratch}) as database,
     ):
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        loader = Loader(database, path, options, usual, keep_lines=keep_lines)
+        loader = Loader(database, path, options, usual)
         yield Table(database, path, loader.load(Path(scratch), expected), options)
