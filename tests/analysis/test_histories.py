@@ -33,7 +33,9 @@ def study_of(frame, metric="val_loss", maximize=None, priors=None, **said):
     return reading.read(Path("t.csv"), Said(metric, **said), maximize, priors or {})
 
 
-@pytest.mark.parametrize("name", ["val_dice", "train/grad_norm", "eval_spearman", "test-mcc", "mIoU", "_runtime"])
+@pytest.mark.parametrize(
+    "name", ["val_dice", "train/grad_norm", "eval_spearman", "test-mcc", "mIoU", "error_rate", "_runtime"]
+)
 def test_what_was_logged_is_no_hyperparameter(frame, name):
     assert list(study_of(frame.assign(**{name: noise(0)})).priors) == ["dropout", "lr"]
 
@@ -50,7 +52,7 @@ def test_a_hyperparameter_is_not_dropped_for_its_name(frame, name):
     [
         lambda frame: {"kappa": 1 - frame["val_loss"]},
         lambda frame: {"kappa": noise(0), "val_dice": noise(1)},
-        lambda frame: {"fit_time": noise(0)},
+        lambda frame: {"model_size_mb": noise(0)},
         lambda frame: {
             "val_loss": frame["val_loss"].where(noise(1) > 0.1),
             "kappa": np.where(noise(1) > 0.1, noise(0), None),
@@ -94,6 +96,16 @@ def test_several_rows_of_a_trial_count_once(frame, columns):
     )
     study = study_of(rows[[*frame.columns, *columns]])
     assert [trial.objective for trial in study.trials] == pytest.approx(frame["val_loss"].tolist())
+
+
+def test_a_rate_that_decays_from_row_to_row_does_not_split_a_trial(frame):
+    rows = pandas.concat(frame.assign(trial=frame.index, epoch=epoch, lr=frame["lr"] / 2**epoch) for epoch in range(3))
+    assert [trial.params["lr"] for trial in study_of(rows.assign(id=range(120))).trials] == frame["lr"].tolist()
+
+
+def test_a_column_that_starts_like_a_tools_prefix_displaces_nothing(frame):
+    frame = frame.assign(config_name=np.resize([*"ab"], 40), precision=np.resize(["16", "32", "bf16"], 40))
+    assert list(study_of(frame).priors) == ["config_name", "dropout", "lr", "precision"]
 
 
 def test_repeats_of_one_setting_are_trials_of_their_own(frame):

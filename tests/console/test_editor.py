@@ -32,6 +32,8 @@ def mine():
 
 
 async def point(ui, key):
+    if key not in keys(ui):
+        await ui.press("v")
     ui.page.form.point_at(tuple(key.split(".")))
     await ui.press()
     assert ui.page.form.current.key == key
@@ -66,12 +68,29 @@ async def test_a_fault_shows_beside_its_field_as_it_is_typed_and_saving_keeps_co
 async def test_the_form_shows_only_what_the_method_and_the_optimizer_use(mine):
     async with console("mine.toml") as ui:
         await ui.press("e")
+        assert keys(ui) & {"params.lr", "params.momentum", "seed"} == {"params.lr"}
+        await ui.press("v")
         assert keys(ui) & {"params.momentum", "params.beta1", "method.window"} == {"params.momentum"}
         await change(ui, "params.optimizer", "adam")
         await point(ui, "method.name")
         await ui.press("space", "u")
         await change(ui, "method.name", "pbt")
         assert keys(ui) & {"params.momentum", "params.beta1", "method.window"} == {"params.beta1", "method.window"}
+
+
+async def test_tab_completes_a_path_or_goes_on_to_the_next_value_and_never_to_commands(mine):
+    Path("flowers.csv").write_text("size,kind\n1.5,a\n2.5,b\n")
+    async with console("mine.toml") as ui:
+        await ui.press("e")
+        await point(ui, "params.optimizer")
+        await ui.press("enter", "tab", *"0.5s")
+        assert ui.page.draft.table()["params"] == {"optimizer": "sgd", "lr": "0.5s"}
+        await ui.press("backspace", "enter")
+        await point(ui, "data.source")
+        await ui.press("enter", *"flo", "tab", "tab", *"kinds", "enter")
+        assert ui.page.draft.table()["data"] == {"source": "flowers.csv", "target": "kinds"}
+        await ui.see("no column 'kinds'")
+    assert mine.read_text() == TEXT
 
 
 async def test_priors_rows_and_variants(mine):
@@ -82,7 +101,7 @@ async def test_priors_rows_and_variants(mine):
         await point(ui, "params.lr")
         await ui.press("p")
         assert page.draft.table()["params"]["lr"] == "loguniform(0.003, 1)"
-        assert "0.003 ▇▃" in ui.text()
+        assert "0.003 ▇▇▇▇▇▇▇▇▇▇▇▇ 1 log" in ui.text()
         await ui.press("d", "a")
         await ui.enter("momentum = 0.5")
         assert page.draft.table()["params"] == {"optimizer": "sgd", "momentum": 0.5}

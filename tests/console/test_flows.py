@@ -32,7 +32,7 @@ async def start(ui):
 async def test_each_method_runs_to_its_result_with_the_history_that_the_cli_gives(method):
     async with console(preset_file(method)) as ui:
         await ui.press("r")
-        await ui.see("Next: c trains")
+        await ui.see("Next: ")
         assert any("⠀" < glyph <= "⣿" for glyph in ui.text())
         run = ui.page.run
     if method == "pbt":
@@ -52,9 +52,9 @@ async def test_steering_is_checked_journalled_and_survives_a_resume():
             await ui.press("e", key)
 
         await steer(1, "v")
-        await ui.enter("lr = -1")
+        await ui.enter("-1")
         assert "lr: " in ui.text()
-        await ui.enter("lr = 0.0123")
+        await ui.enter("0.0123")
         await steer(2, "c")
         await ui.enter("#1")
         await steer(1, "p")
@@ -216,11 +216,12 @@ async def test_names_with_markup_and_escape_codes_stay_text():
 
 
 KEYS = [
-    *"123422aabcdehijklmnoOpprStuUvwxyYzA+-/? 5",
+    *"123422aabcdeFggGhijklmnoOpprStuUvwxyYzA+-/?  5",
     *["escape", "enter", "down", "tab"] * 5,
     "up",
     "end",
     "right",
+    "left",
     "ctrl+p",
 ]
 

@@ -176,6 +176,7 @@ def test_no_column_is_dropped_on_a_hunch_and_the_preset_has_the_last_word(frame)
         (["3.1", "3.10", "007", "7"], {"categorical": "y"}, ["007", "3.1", "3.10", "7"]),
         (["3.1", "3.10", "3.2", "3.2"], {"task": "classification"}, ["3.1", "3.10", "3.2"]),
         (["1", "1.0", "2", "2.0"], {}, [1, 2]),
+        (["1", "2", "None", "2"], {}, "'None', which may be a class or a gap"),
         (["AA", "Aa", "aa", "BB"], {}, "may be one label or two. Set data.ignore_case"),
         (["AA", "Aa", "aa", "BB"], {"ignore_case": False}, ["AA", "Aa", "BB", "aa"]),
         (["AA", "Aa", "aa", "BB"], {"categorical": "y"}, ["AA", "Aa", "BB", "aa"]),
@@ -237,11 +238,13 @@ def test_no_form_of_date_passes_the_guard(frame, form):
     [
         ({"when": MOMENTS.dt.strftime("%G-W%V")}, {}),
         ({"when": MOMENTS.dt.strftime("%B %dth, %Y")}, {}),
+        ({"OrderDate": MOMENTS.dt.strftime("%d%m%Y")}, {}),
+        ({"YrSold": MOMENTS.dt.year, "MoSold": MOMENTS.dt.month}, {}),
         ({"when": MOMENTS}, {"drop": "when"}),
         ({"when": MOMENTS}, {"categorical": "when"}),
         ({"Year": MOMENTS.dt.year, "Month": MOMENTS.dt.month}, {}),
     ],
-    ids=["weeks", "words", "dropped", "categorical", "in parts"],
+    ids=["weeks", "words", "by its name", "in short parts", "dropped", "categorical", "in parts"],
 )
 def test_nor_do_dates_that_are_not_read_as_such(frame, columns, settings):
     with pytest.raises(InputError, match="might train on the future"):
@@ -249,7 +252,24 @@ def test_nor_do_dates_that_are_not_read_as_such(frame, columns, settings):
 
 
 def test_amounts_are_not_taken_for_dates(frame):
-    assert "salary" in used(load(frame.assign(salary=np.arange(200) * 100 + 30_000, time_on_site=frame["shop"] * 1.5)))
+    assert "MonthlyIncome" in used(
+        load(frame.assign(MonthlyIncome=np.arange(200) * 100 + 30_000, time_on_site=frame["shop"] * 1.5))
+    )
+
+
+def test_counters_and_free_text_with_gaps(frame):
+    frame = frame.assign(
+        customerid=range(7000, 7200), hour=range(50, 250), remark=frame["remark"].where(frame["shop"] < 7)
+    )
+    splits = load(frame, drop=["size", "colour", "shop"])
+    assert used(splits) == ["remark", "hour"] and "'hour' rises by 1" in splits.notes[-1]
+    np.testing.assert_array_equal(splits.train.x[:, 0], frame["remark"].isna()[splits.train.rows])
+
+
+def test_a_test_file_whose_labels_end_in_a_stop(frame):
+    frame["Label"] = np.resize(["<=50K", ">50K"], 200)
+    frame.assign(Label=frame["Label"] + ".").to_csv("test.csv", index=False)
+    assert load(frame, test_file="test.csv").classes == ["<=50K", ">50K"]
 
 
 def test_an_npz_file_with_its_own_test_split():

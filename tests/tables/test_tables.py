@@ -293,3 +293,48 @@ def test_declared_labels_come_back_as_they_were_written(cells, separator):
         column = table.column("code", "label")
     found = ["" if math.isnan(at) else column.labels[int(at)] for at in column.values]
     assert found == [" ".join(cell.split()) for cell in cells]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1st", "2nd", "3rd", "Crew"],
+        ["2", "4", "5more"],
+        ["0", "1", "3+"],
+        ["2.1", "2.10", "2.2"],
+        ["1", "2", "1,2", "2,3"],
+    ],
+    ids=str,
+)
+def test_a_few_values_that_repeat_and_are_not_all_plain_numbers_are_labels(cells):
+    assert read("x,code\n" + "".join(f'0.5,"{cell}"\n' for cell in cells * 4))["code"] == cells * 4
+
+
+def test_long_ids_in_parquet_and_times_of_day():
+    duckdb.sql("COPY (SELECT 1000000000000000000 + range AS id FROM range(2)) TO 't.parquet'")
+    assert read(None, "t.parquet")["id"] == [str(10**18), str(10**18 + 1)]
+    assert read("x,time\n" + "".join(f"0.5,{hour:02}30\n" for hour in range(24)))["time"] == list(range(30, 2400, 100))
+
+
+def test_a_year_of_two_digits_is_never_the_year_25():
+    assert read("a,b\n01-Jan-90,1\n01-Feb-14,2\n")["a"] == [631152000, 1391212800]
+    with pytest.raises(InputError, match=r"'%d/%m/%y' or '%y/%m/%d'"):
+        read("a,b\n25/01/20,1\n26/01/20,2\n")
+
+
+def test_a_stray_quote_swallows_no_rows_in_silence():
+    rows = ["ham\tfine", 'spam\t"Hi there', *["ham\tfine"] * 5, 'spam\t"Hi again', "ham\tfine"]
+    with pytest.raises(InputError, match="in row 2, a quote before"):
+        read("kind\ttext\n" + "\n".join(rows) + "\n", "t.tsv")
+
+
+def test_rows_with_gaps_at_the_top_are_data_and_empty_ones_are_counted():
+    Path("t.csv").write_text("0.5,,,,x\n,,,,\n" + "0.25,1.5,2.5,3.5,x\n0.75,1.25,2.25,3.25,y\n" * 4)
+    with open_table(Path("t.csv")) as table:
+        assert (table.rows, table.notes[0]) == (9, "Left out: 1 row of empty cells")
+
+
+@pytest.mark.parametrize("delimiter", " ,")
+def test_a_header_as_numpy_writes_it(delimiter):
+    np.savetxt("t.txt", MEASURES, delimiter=delimiter, header=delimiter.join("aby"))
+    assert read(None, "t.txt") == dict(zip("aby", MEASURES.T.tolist(), strict=True))

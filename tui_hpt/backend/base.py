@@ -19,6 +19,7 @@ class Scored:
     step_seconds: dict[int, float] = field(default_factory=dict)
     seconds: float = 0.0
     """What the batch took its worker."""
+    worker: int = 0
 
 
 @dataclass

@@ -254,7 +254,9 @@ class Pool:
             scores.sort(key=lambda score: score.member)
             self._blame.clear([score.member for score in scores])
             self._watch.longest_batch = max(self._watch.longest_batch, batch.seconds)
-            self._outcomes.append(Scored(batch.number, scores, trained.rates, trained.step_seconds, batch.seconds))
+            self._outcomes.append(
+                Scored(batch.number, scores, trained.rates, trained.step_seconds, batch.seconds, worker.seat.number)
+            )
             self._tell_of_reads([score.member for score in scores], trained.reads)
             if self._view.preset.method.copies_busy_members and len(self._crew.workers) > 1:
                 # Once it trains on, the worker has overwritten these states and has no time to save them.

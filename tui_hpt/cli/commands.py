@@ -163,6 +163,11 @@ def check(preset: PresetName, assignments: Assignments = None) -> None:
 
     entry = library.find(preset)
     loaded = readiness.ready(loading.load(entry.path, assignments or ()), str(entry.path))
+    if loaded.trains_on_a_table:
+        from tui_hpt.starting import table
+
+        if faults := table.faults(loaded.data):
+            raise loading.PresetError(str(entry.path), faults.items())
     output.write(f"{entry.path}: a valid {loaded.method.name} preset\n{sizing.describe(loaded)}")
 
 
@@ -310,10 +315,13 @@ def list_runs(as_json: AsJson = False) -> None:
     """List the runs, newest first."""
     import time
 
-    from tui_hpt.views import summary
+    from tui_hpt.views import runs, summary
 
     found = summary.list_runs()
-    output.write_json(found) if as_json else output.write_table(summary.runs_table(found, time.time()), titled=False)
+    if as_json:
+        output.write_json(found)
+    else:
+        output.write_table(runs.table(found, time.time()), titled=False)
 
 
 @app.command()

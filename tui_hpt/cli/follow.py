@@ -70,7 +70,7 @@ def show_progress(job: Job) -> None:
                 told = len(view.notes)
             line = "paused · " * view.paused + summary.progress(view, pulse)
             if on_terminal:
-                bar = meter(pulse.member_steps / pulse.planned if pulse and pulse.planned else 0, BAR)
+                bar = meter(summary.share_done(view, pulse) or 0, BAR)
                 _redraw(f"{''.join(part.text for part in bar)} {line}", on_terminal)
             elif time.monotonic() >= due and line != last and (introduced or line.startswith("download")):
                 output.say(last := line)

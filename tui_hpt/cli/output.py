@@ -47,27 +47,17 @@ _JSON_CONTROLS = {code: f"\\u{code:04x}" for code in range(127, 160)}
 
 
 def write_table(table: Table, *, titled: bool = True) -> None:
-    from rich.cells import cell_len
+    from tui_hpt.cli import printing
 
-    from tui_hpt.views.parts import text_of
-
-    table.fit_digits(table.rows)
-    lines = [[plain(column.name) for column in table.columns]]
-    lines += [[plain(text_of(column.cell(row))) for column in table.columns] for row in table.rows]
-    widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
-    shown = [f"\n{plain(table.title)}"] * titled
-    for line in lines if table.rows else ():
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = zip(line, gaps, table.columns, strict=True)
-        shown.append("  ".join(cell + gap if column.left else gap + cell for cell, gap, column in cells).rstrip())
-    write("\n".join(shown if table.rows else [*shown, table.empty]))
+    printing.write_table(table, titled=titled)
 
 
 def write_run(run: Run, *, as_json: bool) -> str:
-    """Print a run as it stands, and return its status."""
+    """Print a run as it stands, its winner first, and return its status."""
+    from tui_hpt.cli.printing import write_line
     from tui_hpt.journal.claim import is_live, read_pulse
     from tui_hpt.views import fit, summary
-    from tui_hpt.views.parts import method_view
+    from tui_hpt.views.parts import Styled, method_view
 
     live = is_live(run)
     view = run.read().view
@@ -77,12 +67,22 @@ def write_run(run: Run, *, as_json: bool) -> str:
         write_json(summary.summarize(run, view, live=live))
         return status
     device = f" on {view.started.device}" if view.started else ""
-    write(plain(f"{run.id}  {view.created.name or view.created.title}  {view.preset.method.name}{device}  {status}"))
-    write(summary.progress(view, pulse))
-    for line in filter(None, [*summary.notes(view), summary.ending(view)]):
-        write(line)
+    name = plain(view.created.name or view.created.title)
+    about = f"  {view.preset.method.name}{device}  "
+    write_line([run.id, "  ", Styled(name, "strong"), about, Styled(status, summary.TONES.get(status, "bad"))])
+    write_line([Styled(summary.progress(view, pulse), "dim")])
+    findings = [plain(line) for line in summary.findings(view)]
+    # The command comes last, where it is at hand after a run.
+    command = findings.pop() if findings and findings[-1].startswith("Command") else None
+    for at, line in enumerate(findings):
+        write_line([line] if at else ["\n", Styled(line, "winner")])
     for table in [*method_view(view).printed(view), *fit.printed(view)]:
         write_table(table)
-    if findings := summary.findings(view):
-        write("\n" + "\n".join(map(plain, findings)))
+    write_line([])
+    for line in summary.notes(view):
+        write_line([Styled(line, "dim")])
+    if ending := summary.ending(view):
+        write_line([ending if status in summary.TONES else Styled(ending, "bad")])
+    if command:
+        write_line([Styled(command, "strong")])
     return status

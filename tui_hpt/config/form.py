@@ -4,14 +4,14 @@ The table has not been checked, so it may hold anything. A key that is present i
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
 from tui_hpt.config import hyperparameters as known
-from tui_hpt.config.base import Refusal, Section
+from tui_hpt.config.base import DEFAULT_STEPS, Refusal, Section
 from tui_hpt.config.code import COMMAND_KEYS, Code
 from tui_hpt.config.data import BUILT_IN_METRICS, IDX_SETS, KEYS, SMALL_SETS, Data, form_of
 from tui_hpt.config.loading import Table, as_typed, read_value
@@ -33,6 +33,10 @@ _OFFERS: dict[str, Iterable[Any]] = {
     "name": METHODS,
 }
 """Values to step through, for fields that take other text too."""
+_PATHS = {f"data.{key}" for key in ("source", "path", "valid_file", "test_file")}
+_PATHS |= {f"code.{key}" for key in ("model", "trainer", "objective", "loss", "metric", "config", "folder")}
+_ESSENTIAL = {"data.source", "data.target", "params.lr", "train.steps", "train.metric", "train.max_time"}
+_ESSENTIAL |= {"method.name", "method.trials", "method.population", "compute.workers"}
 _OF_TORCH = {f"compute.{key}" for key in ("resident", "precision", "graphs", "deterministic")}
 _NO_USE = {
     "mlp": {"code.mutable", "compute.deterministic"},
@@ -91,6 +95,10 @@ class Field:
 
     def read(self, text: str) -> Any:
         return None if not text.strip() else text if self.textual else read_value(text)
+
+    @property
+    def is_path(self) -> bool:
+        return self.key in _PATHS
 
     def following(self) -> Any:
         """The option after the present one."""
@@ -168,6 +176,34 @@ def fields(table: Table) -> list[Field]:
         elif field.is_hyperparameter:
             field.default = optimizer.get(field.place[-1], field.default)
     return found
+
+
+def essentials(every: list[Field], also: Collection[str]) -> list[Field]:
+    """Those that are set, that nearly everyone wants, or whose keys are in `also`, under their headings."""
+    keys = [
+        field.key
+        for field in every
+        if not field.heading and (field.value is not None or field.key in _ESSENTIAL or field.key in also)
+    ]
+    used = {key.partition(".")[0] for key in keys} | {"params"}
+    return [field for field in every if field.key in keys or (field.heading and field.place[0] in used)]
+
+
+def show_effective(every: list[Field], preset: Preset) -> None:
+    """Give the fields whose default depends on the rest of the preset the value that a run would use."""
+    effective: dict[str, Any] = {"train.eval_every": preset.interval}
+    if not preset.train.budget and not preset.is_script:
+        effective["train.steps"] = DEFAULT_STEPS
+    data = preset.data
+    if not preset.has_own_loop and data.form in ("small", "table"):
+        given = [name for name, file in (("valid", data.valid_file), ("test", data.test_file)) if file]
+        valid, test = data.shares_beside(given)
+        effective |= {"data.valid": valid or None, "data.test": test or None}
+    if not preset.has_own_code and data.metrics != BUILT_IN_METRICS:
+        effective["train.metric"] = data.metrics[0]
+    for field in every:
+        if field.default is None and field.value is None:
+            field.default = effective.get(field.key)
 
 
 def _table(value: Any) -> Table:

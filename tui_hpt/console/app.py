@@ -17,12 +17,12 @@ from tui_hpt.config import library
 from tui_hpt.config.draft import Draft
 from tui_hpt.config.library import Entry
 from tui_hpt.config.preset import Preset
+from tui_hpt.console.ascii import AsciiOnly
 from tui_hpt.console.host import Host, Job
 from tui_hpt.console.looks import Looks
 from tui_hpt.console.screens.base import TABS
 from tui_hpt.console.screens.dialogs import Choose, Tell, attempt
 from tui_hpt.console.screens.presets import PresetsPage
-from tui_hpt.console.tones import AsciiOnly
 from tui_hpt.console.widgets.lines import Lines
 from tui_hpt.garbage import uncollected
 from tui_hpt.journal import runs

@@ -12,6 +12,7 @@ from tui_hpt.tables.column import Column
 MOST_CATEGORIES = 100
 _MOST_TOLD = 60
 _ID = re.compile(r"(?i:(.*[_ .-])?(id|uuid)|key|index|idx|no\.?|row.?n(ame|umber)s?|unnamed: 0)|.*[a-z]I[dD]")
+_COUNTER = re.compile(r"(?i)(id|no\.?|nr|num|number|#)$")
 _GUESSES = "a row number", "an id", "an id or free text"
 
 
@@ -42,6 +43,9 @@ class Choices:
             self.left_out[column.name] = "constant"
         elif not wanted and (reason := _identifies_rows(column, known, unnamed=unnamed)):
             self.left_out[column.name] = reason
+            if column.kind == "label" and self.marks_missing and len(known) < 0.95 * len(values):
+                self.inputs.append({"name": column.name, "is_missing": True, "text": True})
+                self.left_out[column.name] += "; one input says where it is missing"
         elif column.kind == "label":
             self._add_categories(column, known)
         else:
@@ -49,7 +53,7 @@ class Choices:
 
     def notes(self) -> list[str]:
         left_out = _listed([f"{name} ({why})" for name, why in self.left_out.items()])
-        if {*self.left_out.values()} & {*_GUESSES}:
+        if any(why.startswith(_GUESSES) for why in self.left_out.values()):
             left_out += ". data.numeric or data.categorical keeps a column"
         lines = {
             "Numbers": _listed(self._numbers),
@@ -82,6 +86,10 @@ class Choices:
         if marked:
             self.inputs.append({"name": column.name, "is_missing": True})
             treatment.append("marked as missing")
+        if _counts_up(column.values):
+            self._doubts.append(
+                f"'{column.name}' rises by 1 with each row. If it only counts them, list it in data.drop"
+            )
         gaps = np.isnan(column.values).sum()
         self._numbers.append(f"{column.name} ({gaps:,} {' and '.join(treatment)})" if gaps else column.name)
 
@@ -93,10 +101,14 @@ def _identifies_rows(column: Column, known: NDArray[np.float64], *, unnamed: boo
     if column.kind == "label":
         return id_or_text if len(np.unique(known)) > many else None
     values = column.values
-    if len(values) > 20 and values[0] in (0, 1) and np.mean(np.diff(values) == 1) > 0.99:
+    if _counts_up(values) and (values[0] in (0, 1) or _COUNTER.search(column.name)):
         return row_number
     is_named_so = unnamed or _ID.fullmatch(column.name)
     return an_id if is_named_so and not (known % 1).any() and len(np.unique(known)) > many else None
+
+
+def _counts_up(values: NDArray[np.float64]) -> bool:
+    return len(values) > 20 and bool(np.mean(np.diff(values) == 1) > 0.99)
 
 
 def _listed(parts: list[str]) -> str:

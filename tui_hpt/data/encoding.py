@@ -14,7 +14,7 @@ from tui_hpt.tables.table import Table
 from tui_hpt.text import size
 
 Input = dict[str, Any]
-"""A column's `name`, and one of: `fill` and `unit` for a number, `categories`, or `is_missing` for a number's gaps."""
+"""A column's `name`, and one of: `fill` and `unit` for a number, `categories`, or `is_missing` for its gaps."""
 Rows = dict[str, NDArray[np.intp]]
 MISSING, UNSEEN = -1, -2
 """The places of labels that are not among an input's categories."""
@@ -36,13 +36,10 @@ def require_room(inputs: list[Input], rows: int) -> None:
 def read(table: Table, name: str, wanted: Input) -> NDArray[Any]:
     """For each row of the column: its number or NaN, whether that is missing, or its place among the categories."""
     if "categories" in wanted:
-        spellings = table.spellings(name)
-        texts = [labels.tidy(text) for text in spellings.texts]
-        places = labels.match(texts, wanted["categories"], table.options)
-        for at, text in enumerate(texts):
-            if places[at] < 0:
-                places[at] = MISSING if labels.is_missing(text, table.options) else UNSEEN
-        return np.array(places)[spellings.places]
+        return _places(table, name, wanted["categories"])
+    if wanted.get("text"):
+        texts, _, places = table.spellings(name)
+        return np.array([labels.is_missing(labels.tidy(text), table.options) for text in texts], float)[places]
     column = table.column(name, "number")
     column.require_sound()
     gaps = np.isnan(column.values)
@@ -54,6 +51,16 @@ def read(table: Table, name: str, wanted: Input) -> NDArray[Any]:
         here, there = (f"in {one}" if one else "without a unit" for one in (column.unit, unit))
         raise InputError(f"The column '{name}' holds numbers {here}, and the model knows them {there}. Write them so")
     return column.values
+
+
+def _places(table: Table, name: str, categories: list[str]) -> NDArray[np.intp]:
+    spellings = table.spellings(name)
+    texts = [labels.tidy(text) for text in spellings.texts]
+    places = labels.match(texts, categories, table.options)
+    for at, text in enumerate(texts):
+        if places[at] < 0:
+            places[at] = MISSING if labels.is_missing(text, table.options) else UNSEEN
+    return np.array(places)[spellings.places]
 
 
 def write(out: NDArray[np.float32], wanted: Input, values: NDArray[Any], mean: float, std: float) -> None:

@@ -15,6 +15,7 @@ from tui_hpt.data.columns import Choices
 from tui_hpt.data.encoding import Rows, matrices
 from tui_hpt.data.splits import NAMES, Split, Splits, cuts, random_rows
 from tui_hpt.errors import InputError
+from tui_hpt.tables import dates
 from tui_hpt.tables.column import Column, Kind
 from tui_hpt.tables.joined import Joined
 from tui_hpt.tables.options import Options
@@ -126,11 +127,16 @@ def _split_column(table: Table, names: list[str], dropped: dict[str, str], data:
     times = [name for name in names if table.tells_time(name)]
     if data.split == "time":
         if len(candidates := [name for name in times if name not in dropped] or times) != 1:
-            raise InputError("data.split_by: should name the column that holds the time")
+            raise InputError(
+                "data.split_by: should name the column that holds the time. For dates of an unusual form, set "
+                "data.date_format"
+            )
         return candidates[0]
     if times:
         cause = f"The column '{times[0]}' holds dates"
-    elif {"year", "month"} <= {name.casefold() for name in names}:
+    elif named := [name for name in names if dates.is_named_like_a_date(name) and _varies(table.column(name))]:
+        cause = f"The column '{named[0]}' seems to hold dates"
+    elif dates.has_year_and_month(names):
         cause = "The table has a year and a month"
     else:
         return None
@@ -138,6 +144,11 @@ def _split_column(table: Table, names: list[str], dropped: dict[str, str], data:
         f"{cause}, so a random split might train on the future. "
         'Set data.split = "time" to validate on the latest rows, or "random" or "group" if order does not matter'
     )
+
+
+def _varies(column: Column) -> bool:
+    """More than a flag does."""
+    return len(np.unique(column.values[np.isfinite(column.values)])) > 2
 
 
 def _split_key(tables: Joined, name: str, data: Data) -> Column:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from tui_hpt.data.splits import are_classes
 from tui_hpt.errors import InputError
-from tui_hpt.tables import labels
+from tui_hpt.tables import cells, labels
 from tui_hpt.tables.column import Column, Kind
 from tui_hpt.tables.joined import Joined
+from tui_hpt.tables.table import Table
 
 MOST_CLASSES = 10_000
 
@@ -48,6 +49,8 @@ def read(tables: Joined, names: list[str], declared: dict[str, Kind], task: str 
             f"data.target: classes come from one column whose values repeat, and '{first.name}' has {len(values):,} "
             f"in {known.sum():,} rows. If these are amounts, list it in data.numeric"
         )
+    if first.kind == "number" and first.name not in declared:
+        _require_sure_gaps(tables.main, first.name)
     numbers = [int(value) if value.is_integer() else value for value in values.tolist()]
     return Target(np.where(known, np.searchsorted(values, first.values), np.nan), first.labels or numbers)
 
@@ -77,3 +80,15 @@ def _require_sure_classes(tables: Joined, column: Column) -> None:
             f"The target '{column.name}' holds NA, which may be a class or a gap. "
             'List the column in data.categorical to keep those rows, or set data.missing = ["NA"]'
         )
+
+
+def _require_sure_gaps(table: Table, name: str) -> None:
+    """Beside 1 and 2, `None` or `-` may be a class of its own."""
+    if table.holds_numbers(name) or table.options.missing is not None:
+        return
+    for text in map(labels.tidy, table.spellings(name).texts):
+        if cells.is_no_number(text) and not labels.is_missing(text, table.options):
+            raise InputError(
+                f"The target '{name}' holds {text!r}, which may be a class or a gap. "
+                f'List the column in data.categorical to keep those rows, or set data.missing = ["{text}"]'
+            )

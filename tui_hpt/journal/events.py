@@ -179,6 +179,7 @@ class Scores(Event):
     """The members that have ended by themselves with this score."""
     took: float | None = None
     """The seconds that the batch took its worker. In format 1 that is the time since the batch before."""
+    worker: int = 0
 
 
 class Replace(Event):

@@ -10,6 +10,7 @@ from tui_hpt.journal.runs import Run
 
 LARGEST, KEPT = 4_000_000, 1_000_000
 """A log that reaches the first size is cut down to this much of its start and as much of its end."""
+_SCREENFUL = 8000
 _CUT = b"\n[... the middle of this log was cut ...]\n"
 _NOISE = re.compile(
     r'\x1b\[[0-9;?]*[A-Za-z]|^  File "(.*/tui_hpt/.*|<frozen runpy>)", line \d+ in .*\n|^Extension modules: .*\n',
@@ -59,11 +60,23 @@ def logged_members(run: Run) -> list[int]:
     return sorted(int(name) for name in names if name.isdecimal())
 
 
+def last_lines(run: Run, member: int) -> list[str]:
+    """About the last screenful of a member's log."""
+    path = run.member_log(member)
+    try:
+        if path.is_symlink() or path.parent.is_symlink():
+            return []
+        start = max(0, path.stat().st_size - _SCREENFUL)
+        return LogReader(path, start).read(whole_lines=False).splitlines()[bool(start) :]
+    except OSError:
+        return []
+
+
 class LogReader:
     """Follows a log as it grows."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._offset = path, 0
+    def __init__(self, path: Path, offset: int = 0) -> None:
+        self._path, self._offset = path, offset
 
     def read(self, *, whole_lines: bool) -> str:
         """What is new, as a terminal would have left it: without colours, and with a progress bar's last drawing."""

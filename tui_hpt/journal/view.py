@@ -55,6 +55,9 @@ class RunView:
         self.seconds = 0.0
         self.batch_seconds: list[float] = []
         """What each of the members' batches took, in their order."""
+        self.batch_ends: list[float] = []
+        """When each ended, in the run's seconds."""
+        self.batch_workers: list[int] = []
         self.silent: dict[int, float] = {}
         """From a live run's pulse: the members that give no sign of life, and for how many seconds."""
         self.damaged_lines = 0
@@ -186,6 +189,8 @@ class RunView:
                 if self.members.other_columns:
                     self.front.add(self.members[member].last for member in event.members)
                 self.batch_seconds.append(max(0, event.seconds - self.seconds) if event.took is None else event.took)
+                self.batch_ends.append(event.seconds)
+                self.batch_workers.append(event.worker)
                 self.step = max(self.step, *event.steps)
                 self.seconds, self.member_steps = event.seconds, event.member_steps
             case ev.Drop():

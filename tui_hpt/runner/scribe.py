@@ -56,6 +56,7 @@ class Scribe:
             scored.batch,
             [score.member for score in sound if score.ended],
             round(scored.seconds, 4),
+            scored.worker,
         )
         self._record.append([event, *self._probes(scored, sound)] if scored.rates else [event])
         self.checks.after_scores(event)

@@ -25,6 +25,7 @@ _FORMS = {
 PLAIN = {point: re.compile(rf"-?\d+(\{point}\d+)?([eE][-+]?\d+)?") for point in ".,"}
 CODE = re.compile(r"'?(0\d+|\d{16,})")
 """Digits that a number would not keep: a leading zero, or more than a float holds."""
+FEW_LABELS = 20
 _LOOKED_AT = 2000
 
 
@@ -84,7 +85,9 @@ def numbers(
     if not insist and (is_words or _are_tuples(sample)):
         return Numbers(None)
     votes = decimal_votes(sample)
-    mark = next(iter(votes)) if len(votes) == 1 else point or "."
+    # A few cells such as `1,2` and `2,3` do not overrule the file's other columns.
+    has_own_mark = len(votes) == 1 and (insist or not point or len(present) > FEW_LABELS)
+    mark = next(iter(votes)) if has_own_mark else point or "."
     read = {text: found for text in present if (found := number(text, mark))}
     odd = [text for text in present if text not in read]
     units: Counter[str] = Counter()
@@ -93,12 +96,27 @@ def numbers(
     is_minority = 2 * units.total() <= sum(present.values()) and len(votes) < 2
     if present and not insist and (is_minority or _are_codes(present, odd)):
         return Numbers(None)
-    if problem := _problem(read, odd, insist=insist):
+    problem = _problem(read, odd, insist=insist)
+    if not insist and (problem or are_versions(present)) and _repeat_as_labels(present):
+        return Numbers(None)
+    if problem:
         return Numbers(None, problem=problem)
     if not votes and not point and (unsure := next((text for text in present if "," in text), None)):
         return Numbers(None, problem=decimal_doubt(unsure))
     values = (read[text][0] if text in read else math.nan for text in texts)
     return Numbers([value if math.isfinite(value) else math.nan for value in values], max(units, key=len, default=""))
+
+
+def are_versions(texts: Collection[str]) -> bool:
+    """Whether, among a few cells, two such as `2.1` and `2.10` would become one number."""
+    fractions = {text.strip() for text in texts if re.fullmatch(r"\s*\d+\.\d*[1-9]\d*\s*", text)}
+    return len(texts) <= FEW_LABELS and len({*map(float, fractions)}) < len(fractions)
+
+
+def _repeat_as_labels(counts: dict[str, int]) -> bool:
+    """As `1st`, `2nd` and `Crew` do, or `2`, `4` and `5more`. A slip among numbers happens once."""
+    is_slip = any(count == 1 and not PLAIN["."].fullmatch(text) for text, count in counts.items())
+    return len(counts) <= FEW_LABELS and sum(counts.values()) >= 3 * len(counts) and not is_slip
 
 
 def decimal_doubt(text: str) -> str:
@@ -126,7 +144,10 @@ def _are_codes(counts: dict[str, int], odd: list[str]) -> bool:
     ):
         return True  # Such as the seats 12A and 12C.
     codes = [text for text in tidy if CODE.fullmatch(text)]
-    return bool(codes) and (len({*map(len, tidy)}) == 1 or max(map(len, codes)) >= 16)
+    widths = {*map(len, tidy)}
+    # Many short ones, such as the times 0530 and 1745, are amounts. Being of one width, they lose nothing as numbers.
+    are_padded = len(widths) == 1 and (max(widths) > 4 or len(tidy) <= FEW_LABELS)
+    return bool(codes) and (are_padded or max(map(len, codes)) >= 16)
 
 
 def _problem(read: dict[str, tuple[float, str]], odd: list[str], *, insist: bool) -> str | None:
@@ -137,6 +158,6 @@ def _problem(read: dict[str, tuple[float, str]], odd: list[str], *, insist: bool
         first, second = [examples[unit] for unit in sorted(examples)[-2:]]
         return f"mixes units, as in {first!r} and {second!r}. Write all in one"
     padded = (text for text in read if text.strip().startswith("0") and CODE.fullmatch(text.strip()))
-    if not insist and (code := next(padded, None)):
+    if not insist and len({len(text.strip()) for text in read}) > 1 and (code := next(padded, None)):
         return f"holds {code!r}, which may be a code or a number. List it in data.numeric if these are amounts"
     return None

@@ -30,6 +30,8 @@ class Delimited:
     widest: int
     """The most cells in one of the first lines."""
     notes: list[str]
+    escapes_quotes: bool = False
+    """Its first lines have a backslash before a quote that does not end a cell."""
 
 
 def prepare(path: Path, scratch: Path, options: Options, usual: Options) -> Delimited:
@@ -49,6 +51,7 @@ def prepare(path: Path, scratch: Path, options: Options, usual: Options) -> Deli
                 found = Delimited(copy, ",", max(map(len, _split_at_spaces(lines)), default=0), [])
             else:
                 found = Delimited(path, separator, max((line.count(separator) + 1 for line in lines), default=0), [])
+                found.escapes_quotes = any(re.search(rf'\\"[^{re.escape(separator)}]', line) for line in lines)
                 if not is_utf8:
                     found.path = scratch / "decoded.csv"
                     with found.path.open("w", encoding="utf-8") as out:
@@ -94,12 +97,18 @@ def _separator(lines: list[str]) -> str:
         return separator
     # Some files align their columns with spaces, and have a tab before the last.
     is_aligned = separator == "\t" and all(re.search(r"\d +[-\d]\S* +[-\d]", line) for line in last)
+    has_spare_tabs = separator == "\t" and len({len(row) for row in _split_at_spaces(sample)}) == 1
+    is_aligned |= (
+        has_spare_tabs and any("\t\t" in line.strip() for line in sample) and not any(" " in line for line in sample)
+    )
     is_in_all = all(separator in re.sub(r'"[^"]*"', "", line) for line in last)
     return separator if is_in_all and not is_aligned else SPACES
 
 
 def _split_at_spaces(lines: Iterable[str]) -> Iterable[list[str]]:
-    return csv.reader((line.replace("\t", " ").strip() for line in lines), delimiter=" ", skipinitialspace=True)
+    return csv.reader(
+        (line.replace("\t", " ").strip().removeprefix("# ") for line in lines), delimiter=" ", skipinitialspace=True
+    )
 
 
 def _sheet(path: Path, name: str | None, usual_name: str | None) -> tuple[list[list[Any]], list[str]]:

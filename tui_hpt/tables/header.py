@@ -1,5 +1,6 @@
 """Where a table's header is, if it has one, from its first rows."""
 
+import re
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ def find(top: Sequence[Row], expected: Collection[str]) -> Header:
     titles = _first_row(top)
     first, *body = ([" ".join((cell or "").split()) for cell in row] for row in top[titles:])
     body = [row for row in body if any(row)]
+    first[0] = re.sub(r"^# (?=\S+$)", "", first[0])  # NumPy writes its header as a comment.
     width = _length(top[titles])
     if _lacks_index_name(width, top[titles + 1 :]):
         first, width = ["", *first], width + 1
@@ -34,6 +36,14 @@ def find(top: Sequence[Row], expected: Collection[str]) -> Header:
         width -= 1
     columns = [[row[at] for row in body if not cells.is_no_number(row[at])] for at in range(width)]
     return Header(first[:width], titles, _holds_names(first[:width], columns, expected))
+
+
+def titles_above_data(sparse: Sequence[Row], width: int) -> int:
+    """Where there is no header, how many of the sparse rows at the top are titles, and not data with gaps."""
+    for at, row in enumerate(sparse):
+        if _length(row) >= width and any(cells.looks_like_a_number(cell or "") for cell in row):
+            return at
+    return len(sparse)
 
 
 def _length(row: Row) -> int:
@@ -59,7 +69,9 @@ def _first_row(top: Sequence[Row]) -> int:
 def _lacks_index_name(width: int, body: Sequence[Row]) -> bool:
     """R, and pandas if asked to, leave out the header's cell above the names of the rows."""
     rows = [row for row in body if any(row)]
-    are_longer = all(_length(row) == width + 1 and row[width] for row in rows)
+    are_longer = all(_length(row) == width + 1 for row in rows) and 2 * sum(bool(row[width]) for row in rows) > len(
+        rows
+    )
     return len(rows) > 1 and are_longer and len({row[0] for row in rows}) == len(rows)
 
 

@@ -96,6 +96,8 @@ def _by_key(texts: Iterable[str]) -> dict[str, list[str]]:
 
 def _are_one_word(spellings: Sequence[str]) -> bool:
     """Letter case carries meaning in short codes such as `Aa` or `Co`, and inside a word, as in `AaBb`."""
+    if len({text.removesuffix(".") for text in spellings}) == 1:
+        return True
     key = _key(spellings[0])
     is_word = len({*filter(str.isalpha, key)}) >= 3 or key in _SHORT_WORDS
     cased = [text for text in spellings if text not in (text.lower(), text.upper(), text.capitalize(), text.title())]

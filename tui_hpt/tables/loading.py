@@ -43,31 +43,31 @@ class Loader:
     def __init__(self, database: duckdb.DuckDBPyConnection, path: Path, options: Options, usual: Options) -> None:
         self._database, self._path, self._options, self._usual = database, path, options, usual
 
-    def load(self, scratch: Path, expected: Collection[str]) -> Loaded:
+    def load(self, scratch: Path, expected: Collection[str], most_rows: int | None) -> Loaded:
         """`expected` has names that the user has given to columns. `scratch` is a folder for copies of the file."""
-        path = self._path
+        path, limit = self._path, f" LIMIT {most_rows}" if most_rows else ""
         if not (size := path.stat().st_size):
             raise InputError(f"{path} is empty")
         if size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**9} GB")
         try:
             if path.suffix.lower() in (".parquet", ".pq"):
-                return self._parquet()
-            return self._delimited(delimited.prepare(path, scratch, self._options, self._usual), expected)
+                return self._parquet(limit)
+            return self._delimited(delimited.prepare(path, scratch, self._options, self._usual), expected, limit)
         except duckdb.Error as error:
             if "unicode" in str(error).lower():
                 raise InputError(f"{path} {delimited.NOT_DECODED}") from None
             raise InputError(f"{path}: {' '.join(str(error).partition('Possible')[0].split())[:300]}") from None
 
-    def _parquet(self) -> Loaded:
+    def _parquet(self, limit: str) -> Loaded:
         source = f"read_parquet({_pattern(self._path)}, hive_partitioning = false)"
         names = self._database.sql(f"FROM {source}").columns
         self._make_room(len(names))
-        query = f"SELECT {', '.join(f'#{at + 1} AS c{at}' for at in range(len(names)))} FROM {source}"
+        query = f"SELECT {', '.join(f'#{at + 1} AS c{at}' for at in range(len(names)))} FROM {source}{limit}"
         self._database.execute(f"CREATE TABLE t AS {query}")
         return Loaded(["" if name.startswith("__index_level_") else name for name in names], "FROM t")
 
-    def _delimited(self, file: delimited.Delimited, expected: Collection[str]) -> Loaded:
+    def _delimited(self, file: delimited.Delimited, expected: Collection[str], limit: str) -> Loaded:
         database = self._database
         self._make_room(file.widest)
         source = f"{_pattern(file.path)}, {_LENIENT}, delim = {literal(file.separator)}"
@@ -77,7 +77,7 @@ class Loader:
         # Every cell is read as text, and an empty one stays empty, so that NULL means the row ended early.
         # One column more than the sniffer saw shows a row that is too long.
         types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width + 1))
-        has_backslashes = escape == "\\"
+        has_backslashes = escape == "\\" and file.escapes_quotes
         escape = literal("\\" if has_backslashes else '"')
         lines = f"read_csv({source}, auto_detect = false, nullstr = chr(1), escape = {escape}, columns = {{{types}}})"
         top = database.sql(f"FROM {lines} LIMIT {max(60, _SAMPLE_CELLS // width)}").fetchall()
@@ -87,10 +87,13 @@ class Loader:
         found = header.find(top, {name.casefold() for name in expected})
         has_header = self._has_header(found)
         names = found.names if has_header else [""] * len(found.names)
-        skipped = found.titles + has_header
+        above = found.titles if has_header else header.titles_above_data(top[: found.titles], len(names))
+        skipped = above + has_header
         every = ", ".join(f"c{at}" for at in range(width + 1))
-        is_filled = f"CASE WHEN trim(c0) <> '' THEN true ELSE trim(concat({every})) <> '' END"
-        rows = f"SELECT * FROM (FROM {lines} OFFSET {skipped}) WHERE {is_filled}"
+        database.execute("CREATE SEQUENCE blanks")  # It counts the rows that the filter leaves out.
+        is_filled = f"CASE WHEN trim(c0) <> '' THEN true WHEN trim(concat({every})) <> '' THEN true"
+        is_filled += " ELSE nextval('blanks') < 0 END"
+        rows = f"SELECT * FROM (FROM {lines} OFFSET {skipped}) WHERE {is_filled}{limit}"
 
         sample = [{cell.strip() for row in top[skipped:] if (cell := row[at])} for at in range(len(names))]
         loaded = Loaded(names, rows, has_header, file.separator, notes=file.notes, rows_above=skipped)
@@ -98,7 +101,7 @@ class Loader:
             loaded.csv_file = file.path
         loaded.decimal = self._decimal(sample, file.separator)
         self._convert(loaded, sample, width)
-        if titles := sum(any(cell and cell.strip() for cell in row) for row in top[: found.titles]):
+        if titles := sum(any(cell and cell.strip() for cell in row) for row in top[:above]):
             loaded.notes.append(f"Left out: {counted(titles, 'row')} above the table")
         if not has_header and self._options.header is None:
             loaded.notes.append("No header, so the columns are 'column 1' and so on; data.header overrides that")
@@ -118,7 +121,7 @@ class Loader:
             return self._options.decimal
         votes = set().union(*(cells.decimal_votes(sorted(column)[:200]) for column in sample))
         if votes:
-            return votes.pop() if len(votes) == 1 else None
+            return votes.pop() if len(votes) == 1 else "." if separator == "," else None
         if separator == self._usual.separator and self._usual.decimal:
             return self._usual.decimal
         for column in sample if separator == ";" else ():  # Semicolons usually come with decimal commas.
@@ -137,11 +140,14 @@ class Loader:
         plain = set()
         for at, column in enumerate(sample):
             present = column.difference(missing)
-            if present and all(is_plain(cell) and not cells.CODE.fullmatch(cell) for cell in present):
+            are_plain = all(is_plain(cell) and not cells.CODE.fullmatch(cell) for cell in present)
+            if present and are_plain and not cells.are_versions(present):
                 plain.add(at)
                 loaded.has_na_among_numbers |= "NA" in column
-        for _ in range(2):
+        for is_first in (True, False):
             self._database.execute(f"CREATE OR REPLACE TABLE t AS {_conversion(loaded, width, plain, missing)}")
+            if is_first and (blanks := self._database.sql("SELECT nextval('blanks') - 1").fetchall()[0][0]):
+                loaded.notes.append(f"Left out: {counted(blanks, 'row')} of empty cells")
             surprises = self._database.sql("SELECT DISTINCT unnest(string_split(odd, ' ')) FROM t WHERE odd <> ''")
             if not (odd := {int(at) for (at,) in surprises.fetchall()}):
                 return

@@ -41,6 +41,7 @@ class Table:
         if not self.rows:
             raise InputError(f"{path} has a header, but no rows")
         self._require_whole_rows()
+        self._require_closed_quotes()
 
     @property
     def habits(self) -> Options:
@@ -76,7 +77,12 @@ class Table:
             return self._labels(name, declared=True)
         source = self._sources[name]
         if self.holds_numbers(name):
-            return Column(name, "number", self._numbers(name))
+            may_be_dates = self.options.date_format and dates.is_named_like_a_date(name)
+            if may_be_dates and (column := self._dates(name)):
+                return replace(column, kind=declared or "date")
+            values = self._numbers(name)
+            are_long_ids = "int" in self._types[source] and not declared and (np.abs(values) >= 1e15).any()
+            return self._labels(name, declared=False) if are_long_ids else Column(name, "number", values)
         if self._types[source].startswith(("date", "timestamp")):
             return Column(name, declared or "date", self._fetch(f"epoch_us({source}) / 1e6")[0])
         if column := self._dates(name):
@@ -106,9 +112,12 @@ class Table:
         return self._spellings[name]
 
     def tells_time(self, name: str) -> bool:
-        """Whether it holds dates, in any form."""
+        """Whether it holds dates, or numbers that rise with time."""
         if self.holds_numbers(name):
-            return dates.are_times(name, self._first_numbers[name])
+            first = self._first_numbers[name]
+            if dates.are_times(name, first if np.isfinite(first).any() else self._numbers(name)):
+                return True
+            return bool(self.options.date_format) and self.column(name).kind == "date"
         sample = self._sample(name)
         if sample and all(map(str.isdecimal, sample)):
             return dates.are_times(name, np.array(sample, float))
@@ -156,16 +165,17 @@ class Table:
 
     def _dates(self, name: str) -> Column | None:
         sample, given = self._sample(name), self.options.date_format
-        if not (formats := dates.best_formats(self.database, sample, given)[:2]):
+        if not (formats := dates.best_formats(self.database, sample, given)[:4]):
             return None
         readings = self._fetch(*(dates.seconds(form, f"{self._sources[name]}::VARCHAR") for form in formats))
         unread = [np.isnan(values).sum() for values in readings]
-        column = Column(name, "date", readings[int(np.argmin(unread))])
-        are_rivals = formats[0] != given and dates.swap_day_and_month(formats[0]) in formats[1:]
-        if are_rivals and unread[0] == unread[1] and not np.array_equal(readings[0], readings[1], equal_nan=True):
+        best, *others = [at for at, count in enumerate(unread) if count == min(unread)]
+        column = Column(name, "date", readings[best])
+        rivals = [at for at in others if not np.array_equal(readings[best], readings[at], equal_nan=True)]
+        if rivals and formats[best] != given:
+            offered = " or ".join(f"'{formats[at]}'" for at in (best, *rivals))
             column.problem = (
-                f"holds {sample[0]!r}, which may be day or month first. "
-                f"Set data.date_format to '{formats[0]}' or '{formats[1]}'"
+                f"holds {sample[0]!r}, which can be read in several ways. Set data.date_format to {offered}"
             )
         return column
 
@@ -200,6 +210,23 @@ class Table:
                 "Remove it, put quotes around cells that hold the separator, or set data.separator"
             )
 
+    def _require_closed_quotes(self) -> None:
+        """A stray quote at the start of a cell makes that cell of all the rows up to the next one."""
+        separator = self.loaded.separator
+        texts = [source for name, source in self._sources.items() if not self.holds_numbers(name)]
+        if not separator or not texts or len(self.names) < 2:
+            return
+        broken = " OR ".join(f"contains({source}, chr(10))" for source in texts)
+        query = f"SELECT rowid + 1, {', '.join(texts)} FROM t WHERE {broken} LIMIT 1000"
+        for row, *found in self.database.sql(query).fetchall():
+            for cell in found:
+                inner = (cell or "").splitlines()[1:-1]
+                if len(inner) > 1 and all(line.count(separator) == len(self.names) - 1 for line in inner):
+                    raise InputError(
+                        f"{self.path}: in row {row:,}, a quote before {cell[:30]!r} is not closed until "
+                        f"{len(inner) + 1:,} rows later. Remove it, or put the cell in quotes and double it"
+                    )
+
 
 def unique_names(names: list[str]) -> list[str]:
     """A name that has come before gets a number, as in `lr (2)`."""
@@ -220,7 +247,12 @@ def _loose(name: str) -> str:
 
 @contextlib.contextmanager
 def open_table(
-    path: Path, options: Options = UNSET, expected: Collection[str] = (), usual: Options = UNSET
+    path: Path,
+    options: Options = UNSET,
+    expected: Collection[str] = (),
+    usual: Options = UNSET,
+    *,
+    most_rows: int | None = None,
 ) -> Iterator[Table]:
     """`expected` has names that the user has given to columns. `usual` has the `habits` of a table like it."""
     if not path.is_file():
@@ -233,4 +265,4 @@ def open_table(
     ):
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         loader = Loader(database, path, options, usual)
-        yield Table(database, path, loader.load(Path(scratch), expected), options)
+        yield Table(database, path, loader.load(Path(scratch), expected, most_rows), options)

@@ -16,6 +16,8 @@ from tui_hpt.views.parts import Chart, Series, Values
 _HUGE = 1e100
 _MOST_SMOOTHED = 1000
 SMOOTHING = (0.0, 0.6, 0.9)
+HUES = 6
+"""Tones that differ by a multiple of this look alike."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Axis:
         """Round values, with their places between 0 and 1."""
         reach = self.high - self.low
         if self.names:
-            marks = [(float(index), name) for index, name in enumerate(self.names)]
+            marks = [(float(index), name) for index, name in enumerate(self.names) if name]
         elif self.log and math.floor(self.high) > math.ceil(self.low):
             powers = range(math.ceil(self.low), math.floor(self.high) + 1)
             marks = [(power, f"1e{power}" if power else "1") for power in powers[:: -(-len(powers) // most)]]
@@ -68,6 +70,8 @@ class Framed:
     y: Axis
     series: list[Series]
     marks: list[tuple[float, str]]
+    bands: list[Series]
+    """Cut off at the frame's edges."""
 
 
 @dataclass
@@ -122,7 +126,10 @@ def frame(chart: Chart, lens: Lens, points: int) -> Framed | None:
     A piece of a line has at least two points. A value with no neighbour is a piece from itself to itself.
     """
     log_y = chart.log_y != lens.flip_log
-    lines = [line for series in chart.series if len((line := _scaled(series, chart.log_x, log_y, lens)).x)]
+    if chart.y_names:  # Rows of categories are neither smoothed nor on a logarithmic scale.
+        log_y, lens = False, replace(lens, smoothing=0)
+    edges = [edge for series in chart.series for edge in _edges(series)]
+    lines = [line for series in edges if len((line := _scaled(series, chart.log_x, log_y, lens)).x)]
     if not lines:
         return None
     first, last = min(line.x.min() for line in lines), max(line.x.max() for line in lines)
@@ -133,12 +140,47 @@ def frame(chart: Chart, lens: Lens, points: int) -> Framed | None:
     seen = np.concatenate([line.y[line.x >= settled] for line in lines if not line.series.faint] or [np.empty(0)])
     seen = seen if len(seen) > 3 else np.concatenate([line.y for line in lines])
     x = Axis(float(first), float(last), chart.log_x, names=chart.x_names)
+    if len(chart.x_names) > 1 and all(line.series.dots for line in lines):  # Room beside the first and last option.
+        x = Axis(-0.5, len(chart.x_names) - 0.5, names=chart.x_names)
     # A user's own `accuracy` may be in percent already.
     y = Axis(float(seen.min()), float(seen.max()), log_y, chart.percent and bool(seen.min() >= 0 and seen.max() <= 1))
+    if chart.y_names:
+        y = Axis(0, len(chart.y_names) - 1, names=chart.y_names)
     marks = [(math.log10(at) if chart.log_x else at, label) for at, label in chart.marks if at > 0 or not chart.log_x]
     places = [(float(x.place(np.array(at))), label) for at, label in marks if x.low <= at <= x.high]
     placed = [replace(line, x=x.place(line.x), y=y.place(line.y)) for line in lines]
-    return Framed(x, y, [piece for line in placed for piece in _inside(_thin(line, points))], places)
+    pieces = [piece for line in placed if line.series.low is None for piece in _inside(_thin(line, points))]
+    return Framed(x, y, pieces, places, _bands(placed))
+
+
+def told_apart(chart: Chart) -> Chart:
+    """The chart with another hue for a curve whose own is taken. Those on top keep theirs."""
+    tones: dict[str | int, int] = {}
+    for series in reversed(chart.series):
+        if isinstance(series.tone, int) and series.tone not in tones:
+            taken = {tone % HUES for tone in tones.values()}
+            free = (tone for tone in range(series.tone, series.tone + HUES) if tone % HUES not in taken)
+            tones[series.tone] = next(free, series.tone)
+    return replace(chart, series=[replace(series, tone=tones.get(series.tone, series.tone)) for series in chart.series])
+
+
+def _edges(series: Series) -> list[Series]:
+    """A band's two edges, which share its `low`. Any other series as it is."""
+    return [series] if series.low is None else [series, replace(series, y=series.low)]
+
+
+def _bands(lines: list[_Line]) -> list[Series]:
+    """Join each band's edges again, where both have a value."""
+    edges: dict[int, list[_Line]] = {}
+    for line in lines:
+        if line.series.low is not None:
+            edges.setdefault(id(line.series.low), []).append(line)
+    bands = []
+    for high, low in (pair for pair in edges.values() if len(pair) == 2):
+        x, in_high, in_low = np.intersect1d(high.x, low.x, return_indices=True)
+        if len(x):
+            bands.append(replace(high.series, x=x, y=high.y[in_high].clip(0, 1), low=low.y[in_low].clip(0, 1)))
+    return bands
 
 
 def _scaled(series: Series, log_x: bool, log_y: bool, lens: Lens) -> _Line:

@@ -1,7 +1,9 @@
 """The view of a comparison: the grid, curves with bands, effective learning rates, and a plain verdict."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,13 @@ from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
 from tui_hpt.errors import InputError
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import claims, curves, replay
-from tui_hpt.views.members import setting_column
-from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
+from tui_hpt.views import claims, curves, members, replay, trials_charts
+from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table, sheet_of
 
 STATISTICS = ("mean ± std", "minimum", "range")
 SHADES = 4
 MOST_NAMED = 6
+MOST_DRAWN = 12
 
 
 def cells(view: RunView) -> list[Cell]:
@@ -117,7 +119,9 @@ def grid(view: RunView, focus: Focus) -> Table:
     if claimed := claims.of(view, found):
         columns += claims.columns(view, claimed, lambda row: next(iter(row.cells.values())))
         shown = [name for name in view.preset.varied if not any(name in cell.choices for cell in found)]
-        columns += [setting_column(name, lambda row: found[next(iter(row.cells.values()))].params) for name in shown]
+        columns += [
+            members.setting_column(name, lambda row: found[next(iter(row.cells.values()))].params) for name in shown
+        ]
     else:
         columns.append(Column("s/epoch", lambda row: f"{took:.3g}" if (took := epoch(row)) else text.MISSING, epoch))
     unit = " in %" if text.score(view.metric, 0.5).endswith("%") else ""
@@ -129,6 +133,7 @@ def grid(view: RunView, focus: Focus) -> Table:
         columns,
         rows,
         identity=lambda row: row.name,
+        legend=[Styled(words, f"shade{shade}") for shade, words in enumerate(("best quarter", "2nd", "3rd", "worst"))],
     )
 
 
@@ -137,31 +142,72 @@ def _split(view: RunView) -> str:
 
 
 def _shown(view: RunView, focus: Focus) -> tuple[list[Cell], list[int]]:
-    """The cells to draw: the best of the grid, then the best of the row under the cursor."""
+    """The cells to draw: each row's best, with that of the row under the cursor last. Of one row, all its cells."""
     found = cells(view)
-    row = focus.row or _layout(found)[0][0]
-    shown = []
-    for among in (list(range(len(found))), list(row.cells.values())):
-        if (best := best_cell([found[index] for index in among], maximize=view.maximize)) is not None:
-            shown.append(among[best])
-    return found, list(dict.fromkeys(shown))
+    rows = _layout(found)[0]
+    if len(rows) == 1:
+        return found, _best_last(view, found, list(rows[0].cells.values()))
+    chosen = focus.row if isinstance(focus.row, _Row) else None
+    best_of = {row.name: _best_last(view, found, list(row.cells.values()))[-1] for row in rows}
+    shown = _best_last(view, found, list(best_of.values()))
+    on_top = best_of.get(chosen.name) if chosen else None
+    return found, shown if on_top is None else [*(index for index in shown if index != on_top), on_top]
 
 
-def _curves(view: RunView, focus: Focus, column: str) -> Chart:
-    found, shown = _shown(view, focus)
+def _best_last(view: RunView, found: list[Cell], among: list[int]) -> list[int]:
+    """Up to `MOST_DRAWN` of these cells."""
+    sign = 1 if view.maximize else -1
+    ranked = sorted(among, key=lambda index: -math.inf if (mean := found[index].mean) is None else sign * mean)
+    if (best := best_cell([found[index] for index in among], maximize=view.maximize)) is not None:
+        ranked = [*(index for index in ranked if index != among[best]), among[best]]
+    return ranked[-MOST_DRAWN:]
+
+
+def _curves(view: RunView, column: str, found: list[Cell], shown: list[int]) -> Chart:
+    """Each cell's mean over its seeds, and the range of the last."""
+    groups = np.array([member.group for member in view.members.values()], np.intp)
+    group_of_row = groups[view.history["member"].astype(np.intp)]
+    tones = {index: tone for tone, index in enumerate(sorted(shown))}
 
     def series(read: curves.Read) -> list[Series]:
-        edges, means = [], []
-        for tone, index in enumerate(shown):
-            rows = view.history.rows(member.id for member in view.members.values() if member.group == index)
+        drawn: list[Series] = []
+        for index in shown:
+            rows = np.flatnonzero(group_of_row == index)
             x, low, _, mean, high = curves.spread(view.history["at"][rows], read(rows))
-            edges += [Series(x, low, "dim", faint=True), Series(x, high, "dim", faint=True)]
-            means.append(Series(x, mean, tone, label(found[index])))
-        return edges + means
+            if index == shown[-1]:
+                drawn.insert(0, Series(x, high, "dim", faint=True, low=low))
+            drawn.append(Series(x, mean, tones[index], label(found[index])))
+        return drawn
 
     chart = curves.score_chart(view, column, series)
     chart.title = chart.title.replace("Validation", _split(view).capitalize())
     return chart
+
+
+def opened(row: _Row) -> MethodView:
+    """One row of the grid: each training of each of its cells, and their curves."""
+
+    def trainings(view: RunView, focus: Focus) -> Table:
+        found, own = cells(view), {*row.cells.values()}
+        rows = [members.Standing(1, one) for one in view.members.values() if one.group in own]
+        columns = [
+            Column("member", lambda one: members.label(one.member.id), lambda one: one.member.id),
+            Column("cell", lambda one: label(found[one.member.group]), left=True),
+            Column("state", lambda one: members.state(view, one.member), left=True),
+            Column("step", lambda one: str(one.member.last.step), lambda one: one.member.last.step),
+            *(members.score_column(view, name, lambda one: one.member.row) for name in members.score_columns(view)),
+        ]
+        return Table(f"The trainings of {row.name}", columns, rows, identity=lambda one: one.member.id)
+
+    def chart(column: Callable[[RunView, Focus], str], view: RunView, focus: Focus) -> Chart:
+        found = cells(view)
+        shown = _best_last(view, found, list(row.cells.values()))
+        if focus.member is not None:
+            on_top = view.members[focus.member].group
+            shown = [*(index for index in shown if index != on_top), on_top]
+        return _curves(view, column(view, focus), found, shown)
+
+    return MethodView([trainings], [partial(chart, curves.chosen_metric), partial(chart, lambda *_: "train_loss")])
 
 
 def effective_rates(view: RunView, focus: Focus) -> Chart:
@@ -271,8 +317,8 @@ def best_preset(view: RunView) -> Preset:
 VIEW = MethodView(
     [grid],
     [
-        lambda view, focus: _curves(view, focus, "train_loss"),
-        lambda view, focus: _curves(view, focus, curves.chosen_metric(view, focus)),
+        lambda view, focus: _curves(view, curves.chosen_metric(view, focus), *_shown(view, focus)),
+        lambda view, focus: _curves(view, "train_loss", *_shown(view, focus)),
         effective_rates,
     ],
     result,
@@ -281,4 +327,6 @@ VIEW = MethodView(
     best_score=best_score,
     trials=trials.cells,
     best_preset=best_preset,
+    sheets={"rates": sheet_of(effective_rates), "workers": sheet_of(trials_charts.workers)},
+    opened=opened,
 )

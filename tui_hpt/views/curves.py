@@ -1,6 +1,7 @@
 """The charts that most methods show: scores and hyperparameters over time, with the population's band."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,11 +48,7 @@ def band(view: RunView, read: Read, *, faint: bool = True) -> list[Series]:
         return []
     rows = thinned(view)
     x, low, median, _, high = spread(view.history["at"][rows], read(rows))
-    return [
-        Series(x, low, "dim", "range", faint),
-        Series(x, high, "dim", "", faint),
-        Series(x, median, "plain", "median"),
-    ]
+    return [Series(x, high, "dim", "range", faint, low=low), Series(x, median, "plain", "median")]
 
 
 def lines(view: RunView, read: Read, members: Iterable[int | None]) -> list[Series]:
@@ -64,13 +61,17 @@ def lines(view: RunView, read: Read, members: Iterable[int | None]) -> list[Seri
 
 
 def followed(view: RunView, focus: Focus, read: Read) -> list[Series]:
-    """The chosen member's curve or else the winner's, which runs through its ancestors and ends at its step."""
+    """The chosen member's curve or else the winner's, which runs through its ancestors and ends at its step.
+
+    Those of the pinned members lie under it.
+    """
     if focus.member is not None or not view.best:
-        return lines(view, read, [focus.member])
+        return lines(view, read, [*(one for one in focus.pinned if one != focus.member), focus.member])
     if len(view.members) == 1:  # No band shows what came after its best.
         return lines(view, read, [view.best.member])
     rows = ancestry(view, view.best_row)
-    return [Series(view.history["at"][rows], read(rows), view.best.member, f"#{view.best.member} @{view.best.step}")]
+    line = Series(view.history["at"][rows], read(rows), view.best.member, f"#{view.best.member} @{view.best.step}")
+    return [*lines(view, read, [one for one in focus.pinned if one != view.best.member]), line]
 
 
 def winner_marks(view: RunView) -> list[tuple[float, str]]:
@@ -78,7 +79,7 @@ def winner_marks(view: RunView) -> list[tuple[float, str]]:
 
 
 def marks(view: RunView, focus: Focus) -> list[tuple[float, str]]:
-    return winner_marks(view) if focus.member is None else []
+    return winner_marks(view) if view.best and focus.member in (None, view.best.member) else []
 
 
 def score_chart(view: RunView, column: str, series: Draw) -> Chart:
@@ -134,3 +135,9 @@ def hyperparameter(view: RunView, focus: Focus, own: Draw | None = None) -> Char
     log = (name == "lr" or bool(prior and prior.log)) and not any((one.y <= 0).any() for one in series)
     title = "Learning rate" if name == "lr" else name
     return Chart(title, series, view.unit, log_y=log, marks=[] if own else marks(view, focus))
+
+
+def schedules(view: RunView, focus: Focus) -> Iterator[Chart]:
+    """Each numeric hyperparameter over time, from the chosen one on."""
+    for offset in range(len(numeric_params(view))):
+        yield hyperparameter(view, replace(focus, param=focus.param + offset))

@@ -13,6 +13,12 @@ from tui_hpt.views.parts import Cell, Chart, Column, Focus, MethodView, Styled, 
 from tui_hpt.views.single import history_table
 
 
+def _schedule(view: RunView, focus: Focus) -> Chart:
+    """Nothing, where no value has ever changed."""
+    has_changes = len(view.configs) > len(view.members)
+    return curves.hyperparameter(view, focus) if has_changes else Chart("", [])
+
+
 def member_view(member: int) -> MethodView:
     def history(view: RunView, focus: Focus) -> Table:
         return history_table(view, f"History of #{member}", view.history.rows([member])[::-1].tolist())
@@ -32,9 +38,14 @@ def member_view(member: int) -> MethodView:
     def values(view: RunView) -> list[str]:
         if member not in view.members:
             return []
-        return list(filter(None, [figures.settings(view, view.members[member].params), winner.command(view, member)]))
+        failure = error_of(view, member)
+        lines = [
+            failure and f"It failed: {failure.rpartition(chr(10))[2]}. L shows its log",
+            winner.command(view, member),
+        ]
+        return list(filter(None, [lines[0], figures.settings(view, view.members[member].params), lines[1]]))
 
-    charts = [following(chart) for chart in (curves.loss, curves.metric, curves.hyperparameter)]
+    charts = [following(chart) for chart in (curves.metric, curves.loss, _schedule)]
     return MethodView([history, events], charts, verdict=values)
 
 
@@ -60,7 +71,7 @@ def _winner_lines(view: RunView) -> list[str]:
 
 WINNER_VIEW = MethodView(
     [_winner_history, _winner_schedule],
-    [curves.loss, curves.metric, curves.hyperparameter],
+    [curves.metric, curves.loss, _schedule],
     verdict=_winner_lines,
 )
 
@@ -68,8 +79,8 @@ WINNER_VIEW = MethodView(
 def event_lines(view: RunView, event: Happening) -> tuple[str, list[Cell]]:
     """A title, and all that is known of the event: for Welch's rule, both windows and the test."""
     if not isinstance(event, ev.Replace):
-        error = [error for error, failed in view.errors.items() if getattr(event, "member", None) in failed]
-        return f"At step {event.step:,}", [members.describe(view, event), *error]
+        error = error_of(view, getattr(event, "member", -1))
+        return f"At step {event.step:,}", [members.describe(view, event), *filter(None, [error])]
     title = f"At step {event.step:,}, #{event.member} became a copy of #{event.donor} ({event.reason})"
 
     compared = [event.member_score, event.donor_score, *event.member_scores, *event.donor_scores]
@@ -99,3 +110,29 @@ def event_lines(view: RunView, event: Happening) -> tuple[str, list[Cell]]:
         else "Both windows are constant, and the donor's is better"
     )
     return title, [test, members.changes(view, event) or "The values stay the same", "", *lines]
+
+
+def error_of(view: RunView, member: int) -> str | None:
+    return next((error for error, failed in view.errors.items() if member in failed), None)
+
+
+def selection(view: RunView, member: int, row: int, *, is_winner: bool) -> tuple[str, list[Cell]]:
+    """A title, and all that is known of a member at a row of the history, or before it has one."""
+    params = view.params_at(row) if is_winner else view.members[member].params
+    title = f"The winner, #{member}" if is_winner else f"#{member} {members.status_of(view)(view.members[member])}"
+    lines: list[Cell] = []
+    if not is_winner and (error := error_of(view, member)):
+        lines.append(Styled(error.rpartition("\n")[2], "bad"))
+    if is_winner and view.best:
+        lines += winner.score_lines(view, view.best).values()
+    elif row >= 0 and (scores := view.scores_at(row)):
+        shown = ", ".join(f"{name} {text.score(name, value)}" for name, value in scores.items())
+        lines.append(f"At step {int(view.history['step'][row]):,}: {shown}")
+    searched = winner.searched(view, params)
+    if searched:
+        lines.append(Styled(figures.settings(view, searched), "strong"))
+    if fixed := {name: value for name, value in params.items() if name not in searched}:
+        lines.append(Styled(figures.settings(view, fixed), "dim"))
+    if command := winner.command(view, member):
+        lines.append(Styled(f"$ {command}", "shade1"))
+    return title, lines

@@ -1,7 +1,6 @@
 """The preset form as a table: each field's value, and beside it its fault, its default or a picture of its prior."""
 
 import itertools
-import math
 
 from tui_hpt.config.form import Field
 from tui_hpt.config.loading import as_typed
@@ -13,7 +12,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 _PICTURE = 12
 
 
-def form_table(fields: list[Field], faults: dict[str, str]) -> Table:
+def form_table(fields: list[Field], faults: dict[str, str], title: str) -> Table:
     placed = place_faults(fields, faults)
 
     def key(field: Field) -> Cell:
@@ -41,7 +40,7 @@ def form_table(fields: list[Field], faults: dict[str, str]) -> Table:
         Column("value".ljust(VALUE_WIDTH), value, left=True),
         Column("", beside, left=True),
     ]
-    return Table("Form", columns, fields, "The text is not valid TOML. Press t to mend it", lambda field: field.place)
+    return Table(title, columns, fields, "The text is not valid TOML. Press t to mend it", lambda field: field.place)
 
 
 def place_faults(fields: list[Field], faults: dict[str, str]) -> dict[str, str]:
@@ -55,19 +54,15 @@ def place_faults(fields: list[Field], faults: dict[str, str]) -> dict[str, str]:
 
 
 def picture(prior: Prior) -> str:
-    """Where its draws fall, on a linear axis between its bounds."""
+    """Where its draws fall between its bounds, on a logarithmic axis if that is the prior's own."""
     if prior.options:
         return f"{' '.join('▆' * min(8, len(prior.options)))} {len(prior.options)} choices"
-    places = [prior.low + (prior.high - prior.low) * (at + 0.5) / _PICTURE for at in range(_PICTURE)]
-    if prior.kind == "normal":
-        density = [math.exp(-(((place - prior.mean) / prior.std) ** 2) / 2) for place in places]
-    elif prior.q or prior.kind in ("beta", "lognormal"):
-        edges = [prior.flatten(prior.low + (prior.high - prior.low) * at / _PICTURE) for at in range(_PICTURE + 1)]
-        density = [above - below for below, above in itertools.pairwise(edges)]
-    else:
-        density = [1 / place if prior.log else 1 for place in places]
-    bars = "".join(_BARS[round(6 * one / max(density))] for one in density)
-    return f"{prior.low:.3g} {bars} {prior.high:.3g}"
+    low, high = prior.raw_bounds
+    edges = [low + (high - low) * at / _PICTURE for at in range(_PICTURE + 1)]
+    shares = [prior.flatten(10**edge if prior.log else edge) for edge in edges]
+    density = [above - below for below, above in itertools.pairwise(shares)]
+    bars = "".join(_BARS[round(6 * one / (max(density) or 1))] for one in density)
+    return f"{prior.low:.3g} {bars} {prior.high:.3g}{' log' if prior.log else ''}"
 
 
 def _cut(text: str, width: int) -> str:

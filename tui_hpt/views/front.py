@@ -9,7 +9,7 @@ from tui_hpt import text
 from tui_hpt.errors import InputError
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import members
+from tui_hpt.views import halving, members
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Table
 
 PRINTED = 40
@@ -36,7 +36,16 @@ def chart(view: RunView, focus: Focus) -> Chart:
     last_rows = [member.row for member in view.members.values() if member.row >= 0]
     front_rows = [point.row for point in view.front.points()]
     series = [Series(x[last_rows], y[last_rows], "dim", "", faint=True, dots=True)]
-    series.append(Series(x[front_rows], y[front_rows], "good", "front", dots=True))
+    series.append(
+        Series(
+            x[front_rows],
+            y[front_rows],
+            "good",
+            "front",
+            dots=True,
+            members=[point.member for point in view.front.points()],
+        )
+    )
     if isinstance(chosen := focus.row, Result):
         series.append(Series(x[[chosen.row]], y[[chosen.row]], "strong", f"#{chosen.member}", dots=True))
     known = x[np.isfinite(x)]
@@ -89,7 +98,7 @@ def in_front_of(parts: MethodView) -> MethodView:
     return replace(
         parts,
         tables=[table, members.population],
-        charts=[chart, parts.charts[1]],
+        charts=[chart, halving.metric],
         printed=lambda view: [_printed(view)],
         result=lambda view: parts.result(view) | {"front": as_json(view)},
     )

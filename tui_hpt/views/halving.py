@@ -1,12 +1,13 @@
 """The view of successive halving: the rungs, who was cut, and the survivors' curves."""
 
+from collections import Counter
 from typing import Any
 
 from tui_hpt import text
 from tui_hpt.analysis import trials
 from tui_hpt.journal.events import Rung
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, members
+from tui_hpt.views import curves, members, trials_charts
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Table, number_column
 
 SHOWN = 4
@@ -37,10 +38,10 @@ def rungs(view: RunView, focus: Focus) -> Table:
 
 
 def _survivors(view: RunView, focus: Focus, column: str) -> Chart:
-    shown = [member.id for member in members.ranking(view) if member.row >= 0][:SHOWN]
+    shown = focus.pinned or [member.id for member in members.ranking(view)[:SHOWN] if member.row >= 0]
     on_top = view.best.member if focus.member is None and view.best else focus.member
     drawn = [*(member for member in reversed(shown) if member != on_top), on_top]
-    chart = curves.score_chart(view, column, lambda read: curves.band(view, read)[:2] + curves.lines(view, read, drawn))
+    chart = curves.score_chart(view, column, lambda read: curves.band(view, read)[:1] + curves.lines(view, read, drawn))
     chart.marks = curves.marks(view, focus)
     return chart
 
@@ -51,6 +52,14 @@ def loss(view: RunView, focus: Focus) -> Chart:
 
 def metric(view: RunView, focus: Focus) -> Chart:
     return _survivors(view, focus, curves.chosen_metric(view, focus))
+
+
+def funnel(view: RunView, focus: Focus) -> Chart:
+    """Of all brackets together."""
+    reached: Counter[int] = Counter()
+    for rung in view.rungs:
+        reached[rung.at] += len(rung.members)
+    return trials_charts.funnel(view, sorted(reached.items()))
 
 
 def result(view: RunView) -> dict[str, Any]:
@@ -82,9 +91,10 @@ def contest_start(view: RunView) -> float:
 
 VIEW = MethodView(
     [members.population, rungs],
-    [loss, metric],
+    [metric, funnel, loss],
     result,
     printed=printed,
     trials=trials.rungs,
     contest_start=contest_start,
+    sheets=trials_charts.SHEETS,
 )

@@ -55,11 +55,7 @@ def curve(view: RunView, focus: Focus) -> Chart:
     found = reading(view)
     series = [Series(found.rates, found.median, 0, "median")]
     if len(view.members) > 1:
-        edges = [
-            Series(found.rates, found.low, "dim", "range over seeds", True),
-            Series(found.rates, found.high, "dim", "", True),
-        ]
-        series = edges + series
+        series.insert(0, Series(found.rates, found.high, "dim", "range over seeds", faint=True, low=found.low))
     marks = [(found.marks[key], MARKS[key][0]) for key in _shown(found)]
     return Chart("Smoothed training loss", series, "learning rate", log_x=True, marks=marks)
 
@@ -114,6 +110,7 @@ VIEW = MethodView(
     verdict,
     printed=lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
     best_preset=lambda view: onward(view, "train"),
+    row_preset=lambda view, mark: onward(view, "train", mark),
     onward={
         "Valley: train at the middle of the fall": lambda view: onward(view, "train", "valley"),
         "PBT, with its prior set from the curve": lambda view: onward(view, "pbt"),

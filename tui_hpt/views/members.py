@@ -102,7 +102,12 @@ def _breakage(view: RunView, member: Member) -> str:
 
 
 def statuses(view: RunView) -> dict[int, str]:
-    """Where each member's training stands, in one word."""
+    status = status_of(view)
+    return {member.id: status(member) for member in view.members.values()}
+
+
+def status_of(view: RunView) -> Callable[[Member], str]:
+    """Says where a member's training stands, in one word."""
     limit, ended = view.clock.limit(view.preset), view.ended
     ran_its_course = ended is not None and ended.status == "finished" and ended.reason != "max_time"
     # Those that are left by then have run out of patience, except in a search, where they wait to be promoted.
@@ -121,7 +126,7 @@ def statuses(view: RunView) -> dict[int, str]:
             return "complete"
         return "unfinished" if ended else "running"
 
-    return {member.id: status(member) for member in view.members.values()}
+    return status
 
 
 def score_columns(view: RunView) -> list[str]:
@@ -163,6 +168,10 @@ def population(view: RunView, focus: Focus) -> Table:
     def state_of(row: Standing) -> Styled:
         return winner.tag(best) if best and row.is_winner else state(view, row.member)
 
+    def name_of(row: Standing) -> Styled:
+        name = label(row.member.id)
+        return name._replace(text=f"•{name.text}") if row.member.id in focus.pinned else name
+
     def donor(row: Standing) -> Cell:
         event = row.member.replaced
         if best and row.is_winner:
@@ -175,7 +184,7 @@ def population(view: RunView, focus: Focus) -> Table:
     first, *others = (score_column(view, column, row_of) for column in score_columns(view))
     named = len({view.metric, *view.preset.train.named_scores}) - 1
     columns = [
-        Column("member", lambda row: label(row.member.id), lambda row: row.member.id),
+        Column("member", name_of, lambda row: row.member.id),
         Column("rank", lambda row: "" if row.is_winner else str(row.rank), lambda row: row.rank),
         Column("state   ", state_of, left=True),
         first,
@@ -188,9 +197,11 @@ def population(view: RunView, focus: Focus) -> Table:
         columns.append(Column("step", lambda row: str(step(row)), step))
     rows = _Standings(view.members[best.member] if best else None, ranking(view))
     empty = "The members are being built"
-    return Table(
-        "Population", columns + others[named:], rows, empty, lambda row: -1 if row.is_winner else row.member.id
-    )
+    table = Table("Population", columns + others[named:], rows, empty, frozen=4, leading=int(best is not None))
+    table.identity = lambda row: -1 if row.is_winner else row.member.id
+    status = status_of(view)
+    table.facts["status"] = lambda row: status(row.member)
+    return table
 
 
 def _replacement_before(view: RunView, member: int, step: int) -> ev.Replace | None:
@@ -208,7 +219,7 @@ def leaders(view: RunView) -> list[Table]:
         return []
     table = population(view, Focus())
     title = "Population" if count <= LEADERS else f"The best {LEADERS} of {count:,} members"
-    return [Table(title, table.columns, [row for row in table.rows[: LEADERS + 1] if row.rank <= LEADERS])]
+    return [replace(table, title=title, rows=[row for row in table.rows[: LEADERS + 1] if row.rank <= LEADERS])]
 
 
 class _Newest(Sequence[Any]):

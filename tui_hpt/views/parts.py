@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -63,6 +63,13 @@ class Table:
     """Shown in place of no rows."""
     identity: Callable[[Any], Any] = lambda row: row
     """What a row is known by when the table is made again."""
+    frozen: int = 1
+    """The first columns, which stay in view while the others scroll."""
+    leading: int = 0
+    """The first rows, which stay first in any order."""
+    facts: dict[str, Callable[[Any], Any]] = field(default_factory=dict)
+    """What a filter can ask of a row besides its columns, by name."""
+    legend: list[Cell] = field(default_factory=list)
 
     def fit_digits(self, rows: Sequence[Any]) -> None:
         """Whoever draws the table calls this first, with the rows that will be seen together."""
@@ -102,6 +109,14 @@ class Series:
     """Background, such as the edge of a band: it does not set the limits."""
     dots: bool = False
     """Its points are not joined."""
+    low: Values | None = None
+    """It is a band, from these values up to `y`."""
+    thick: bool = False
+    """Its lines are bars."""
+    members: Sequence[int] = ()
+    """Whose each point is, where a point stands for a member."""
+    texts: Sequence[str] = ()
+    """What the cursor says at each point, where that is not its `y`."""
 
 
 @dataclass
@@ -116,8 +131,13 @@ class Chart:
     """Places on the x axis, with their labels."""
     x_names: list[str] = field(default_factory=list)
     """Labels for x = 0, 1, …, where x is a category."""
+    y_names: list[str] = field(default_factory=list)
     settle: bool = False
     """A learning curve: its first steep stretch may leave the frame, so that the rest can be read."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not any((series.y == series.y).any() for series in self.series)
 
 
 @dataclass
@@ -126,6 +146,8 @@ class Focus:
 
     member: int | None = None
     """Without one, the charts follow the winner's line of ancestors."""
+    pinned: list[int] = field(default_factory=list)
+    """Members that are drawn whichever is chosen."""
     row: Any = None
     """The first table's row under the cursor."""
     width: int = 80
@@ -136,12 +158,18 @@ class Focus:
     """Each counts presses of a key, and picks from what there is, round and round."""
 
 
+Drawing: TypeAlias = "Callable[[RunView, Focus], Chart]"
+Sheet: TypeAlias = "Callable[[RunView, Focus], Iterable[Chart]]"
+"""Charts that are seen together. Where there is no room for all, the first are taken."""
+
+
 @dataclass
 class MethodView:
     """Each module of `tui_hpt.views` that is named after a method has one, as `VIEW`."""
 
     tables: list[Callable[[RunView, Focus], Table]]
-    charts: list[Callable[[RunView, Focus], Chart]]
+    charts: list[Drawing]
+    """Those that it opens on."""
     result: Callable[[RunView], dict[str, Any]] = lambda view: {}
     """The summary's `result`."""
     verdict: Callable[[RunView], list[str]] = lambda view: []
@@ -158,6 +186,19 @@ class MethodView:
     """Other presets that the result leads to, by a description that starts with the key to press."""
     contest_start: Callable[[RunView], float] = lambda view: 0
     """The place on the run's clock before which no score could have won."""
+    sheets: dict[str, Sheet] = field(default_factory=dict)
+    """Other sets of charts, by name."""
+    opened: Callable[[Any], MethodView] | None = None
+    """A closer look at a row of the first table, where that is not a member."""
+    row_preset: Callable[[RunView, Any], Preset] | None = None
+    """A `train` preset from a row of the first table, where each stands for one."""
+
+    def all_sheets(self) -> dict[str, Sheet]:
+        return {"overview": sheet_of(*self.charts)} | self.sheets
+
+
+def sheet_of(*drawings: Drawing) -> Sheet:
+    return lambda view, focus: (drawing(view, focus) for drawing in drawings)
 
 
 def method_view(view: RunView) -> MethodView:

@@ -6,8 +6,8 @@ from tui_hpt.analysis import trials
 from tui_hpt.analysis.lineage import Stretch, schedule
 from tui_hpt.journal.events import Replace
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, members, winner
-from tui_hpt.views.parts import Column, MethodView, Table
+from tui_hpt.views import curves, members, trials_charts, winner
+from tui_hpt.views.parts import Column, MethodView, Table, sheet_of
 
 
 def winning_schedule(view: RunView) -> list[Stretch]:
@@ -47,8 +47,14 @@ def printed(view: RunView) -> list[Table]:
 
 VIEW = MethodView(
     [members.population, members.happenings],
-    [curves.loss, curves.metric, curves.hyperparameter],
+    [curves.metric, curves.hyperparameter, curves.loss],
     result,
     printed=printed,
     trials=trials.intervals,
+    sheets={
+        "schedules": curves.schedules,
+        "curves": sheet_of(curves.metric, curves.loss),
+        "progress": sheet_of(trials_charts.best_by_time, trials_charts.best_by_steps),
+        "workers": sheet_of(trials_charts.workers),
+    },
 )

@@ -8,8 +8,8 @@ from tui_hpt import text
 from tui_hpt.analysis import trials
 from tui_hpt.config.methods.search import RUNG_EVALUATIONS, SearchConfig
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import curves, halving, members
-from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Table, meter, number_column
+from tui_hpt.views import halving, members, trials_charts
+from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Table, meter, number_column, sheet_of
 
 
 class _Rung(NamedTuple):
@@ -44,34 +44,8 @@ def funnel(view: RunView, focus: Focus) -> Table:
     return Table("How far members got", columns, rungs, "Waiting for the first scores", lambda rung: rung.at)
 
 
-def best_so_far(view: RunView, focus: Focus) -> Chart:
-    """By the steps of all members together."""
-    history, earlier = view.history, np.array(view.earlier_rows, np.intp)
-    spent = np.cumsum(history["step"] - np.where(earlier >= 0, history["step"][earlier], 0))
-    scores = np.where(view.shortfalls == 0, history["score"], np.nan)
-    best = (np.fmax if view.maximize else np.fmin).accumulate(scores)
-    series = [Series(spent, scores, "dim", faint=True, dots=True), Series(spent, best, "good")]
-    return Chart(f"Best {view.metric} so far", series, "member-steps", percent=text.is_share(view.metric), settle=True)
-
-
-def against_value(view: RunView, focus: Focus) -> Chart:
-    """Each member's last score against one of its values."""
-    if not (names := curves.numeric_params(view)):
-        return Chart("No numeric hyperparameter", [])
-    name, scores = names[focus.param % len(names)], view.history["score"]
-    rows = np.array([member.row for member in view.members.values() if member.row >= 0], np.intp)
-    rows = rows[np.argsort(-scores[rows] if view.maximize else scores[rows])]
-    # The worst third may leave the frame, so that the rest can be read.
-    better, worse = np.split(rows, [max(8, 2 * len(rows) // 3)])
-    series = [Series(view.values(name, worse), scores[worse], "dim", faint=True, dots=True)]
-    series.append(Series(view.values(name, better), scores[better], "plain", dots=True))
-    chosen = view.members[focus.member].row if focus.member is not None else view.best_row
-    if chosen >= 0:
-        member, at = int(view.history["member"][chosen]), np.array([chosen])
-        series.append(Series(view.values(name, at), scores[at], member, f"#{member}", dots=True))
-    prior = view.preset.space.priors.get(name)
-    is_log = bool(prior and prior.log)
-    return Chart(f"{view.metric}: {name}", series, name, log_x=is_log, percent=text.is_share(view.metric))
+def funnel_chart(view: RunView, focus: Focus) -> Chart:
+    return trials_charts.funnel(view, [(rung.at, rung.reached) for rung in _rungs(view)])
 
 
 def result(view: RunView) -> dict[str, Any]:
@@ -80,8 +54,9 @@ def result(view: RunView) -> dict[str, Any]:
 
 VIEW = MethodView(
     [members.population, funnel],
-    [best_so_far, halving.metric, against_value],
+    [trials_charts.best_by_trial, halving.metric, trials_charts.against_chosen_value],
     result,
     printed=lambda view: [funnel(view, Focus()), *members.leaders(view)],
     trials=trials.search,
+    sheets=trials_charts.SHEETS | {"curves": sheet_of(halving.metric, funnel_chart, halving.loss)},
 )

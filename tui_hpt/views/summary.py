@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from tui_hpt import text
+from tui_hpt.config.base import UNTIL_IT_ENDS
 from tui_hpt.config.methods.search import SearchConfig
 from tui_hpt.config.secrets import Redaction
 from tui_hpt.errors import InputError
@@ -15,7 +17,7 @@ from tui_hpt.files import write_atomically
 from tui_hpt.journal.claim import Pulse, is_live
 from tui_hpt.journal.runs import Run, all_runs
 from tui_hpt.views import figures, fit, winner
-from tui_hpt.views.parts import Column, Digits, Styled, Table, method_view
+from tui_hpt.views.parts import method_view
 
 if TYPE_CHECKING:
     from tui_hpt.journal.view import RunView
@@ -24,6 +26,7 @@ Summary = dict[str, Any]
 
 CACHE_VERSION = 3
 """Raise it when a summary changes, and the cached ones are made again."""
+SPARK_POINTS = 32
 TONES = {"running": "good", "paused": "strong", "finished": "plain", "stopped": "strong"}
 _ENDINGS = {
     "budget": "The budget is spent",
@@ -67,6 +70,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "folder": str(run.folder),
         "score": best_score(view),
         "best": best,
+        "best_so_far": _best_so_far(view),
         "lead": winner.lead_summary(view),
         "fit": fit.as_json(view),
         "baseline": view.started.baseline if view.started else None,
@@ -79,6 +83,15 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
 
 def best_score(view: RunView) -> float | None:
     return None if view.all_diverged else method_view(view).best_score(view)
+
+
+def _best_so_far(view: RunView) -> list[float]:
+    """The best score up to each of some evenly spread evaluations, for a sparkline."""
+    import numpy as np
+
+    scores = view.history["score"]
+    best = (np.fmax if view.maximize else np.fmin).accumulate(scores[np.isfinite(scores)])
+    return best[np.linspace(0, len(best) - 1, min(len(best), SPARK_POINTS)).astype(int)].tolist()
 
 
 def store_summary(run: Run, view: RunView, journal_bytes: int, *, live: bool) -> None:
@@ -107,7 +120,7 @@ def listed(run: Run) -> Summary:
     except (InputError, OSError) as error:
         unknown = ("name", "preset", "parent", "method", "metric", "device", "score", "best", "lead", "baseline")
         blank = dict.fromkeys((*unknown, "fit", "inherited_best"))
-        counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}}
+        counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "best_so_far": []}
         counts |= {"silent": [], "notes": []}
         return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
 
@@ -115,30 +128,6 @@ def listed(run: Run) -> Summary:
 def list_runs() -> list[Summary]:
     """Newest first."""
     return sorted(map(listed, all_runs()), key=lambda summary: summary["created"], reverse=True)
-
-
-def runs_table(summaries: list[Summary], now: float) -> Table:
-    def outcome(summary: Summary, extra: int) -> str:
-        if rate := summary["result"].get("suggested"):
-            return f"lr {text.setting('lr', rate, extra)}"
-        return text.score(summary["metric"] or "", summary["score"], extra)
-
-    outcomes = text.Format(outcome)
-    columns = [
-        Column("id", lambda one: one["id"], left=True),
-        Column("status", lambda one: Styled(one["status"], TONES.get(one["status"], "bad")), left=True),
-        Column("best", outcomes, lambda one: one["score"], digits=Digits(outcomes, lambda one: one)),
-        Column("step", lambda one: str(one["step"]), lambda one: one["step"]),
-        Column(
-            "age",
-            lambda one: text.duration(now - one["created"]) if one["created"] else text.MISSING,
-            lambda one: -one["created"],
-        ),
-        Column("method", lambda one: one["method"] or text.MISSING, left=True),
-        Column("name", lambda one: one["name"] or one["preset"] or one["message"], left=True),
-        Column("metric", lambda one: Styled(one["metric"] if one["score"] is not None else "", "dim"), left=True),
-    ]
-    return Table("Runs", columns, summaries, "There are no runs yet", lambda one: one["id"])
 
 
 def ending(view: RunView) -> str | None:
@@ -173,19 +162,16 @@ def notes(view: RunView) -> list[str]:
     return found
 
 
-def findings(view: RunView, *, short: bool = False) -> list[str]:
-    """The result in sentences: the method's verdict, or else the winner.
-
-    Where they have to be `short`, a doubt takes the place of the validation scores, which the population's table has.
-    """
+def findings(view: RunView) -> list[str]:
+    """The result in sentences: the method's verdict, or else the winner."""
     from tui_hpt.views import replay
 
     inherited = replay.inherited_lead(view)
-    own = [] if view.all_diverged else _own_findings(view, short=short)
+    own = [] if view.all_diverged else _own_findings(view)
     return [inherited, *own] if inherited else own
 
 
-def _own_findings(view: RunView, *, short: bool) -> list[str]:
+def _own_findings(view: RunView) -> list[str]:
     if nearest := winner.nearest_miss(view):
         return [nearest]
     if (verdict := method_view(view).verdict(view)) or not view.best:
@@ -197,16 +183,23 @@ def _own_findings(view: RunView, *, short: bool) -> list[str]:
         from tui_hpt.views import front
 
         lines = [front.sentence(view), lines[0].replace("Best", f"Best {view.metric}", 1)]
-        if not short:
-            scores["export"] = f"For the weights of any point: hpt-tui export RUN model --member {view.best.member}"
+        scores["export"] = f"For the weights of any point: hpt-tui export RUN model --member {view.best.member}"
     if doubt := winner.doubt(view):
         lines.append(doubt)
-        if short:
-            scores.pop("valid", None)
-    if (command := winner.command(view, view.best.member)) and not short:
+    if command := winner.command(view, view.best.member):
         title = "Command, which got those values through wandb.config" if view.preset.code.wandb else "Command"
         scores["command"] = f"{title}: {command}"
     return [*lines, *scores.values()]
+
+
+def share_done(view: RunView, pulse: Pulse | None) -> float | None:
+    """Of a live run's steps or of its time limit, whichever is further on."""
+    if not pulse or pulse.doing or not pulse.planned:
+        return None
+    shares = [pulse.member_steps / pulse.planned, pulse.seconds / (view.preset.train.max_time or math.inf)]
+    if isinstance(config := view.preset.method, SearchConfig) and config.trials:
+        shares.append(max(0, len(view.members) - len(pulse.workers or [0])) / config.trials)
+    return min(1.0, max(shares))
 
 
 def progress(view: RunView, pulse: Pulse | None) -> str:
@@ -214,6 +207,8 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
     if pulse and pulse.doing:
         return f"{pulse.doing}…"
     parts = [f"step {max(view.step, pulse.step if pulse else 0):,}"]
+    if pulse and view.started and view.unit == "step" and (limit := view.clock.limit(view.preset)) < UNTIL_IT_ENDS:
+        parts[0] += f" of {limit:,}"
     if isinstance(config := view.preset.method, SearchConfig):
         tried = len(view.members)
         parts = [f"trial {tried:,} of {config.trials:,}" if config.trials and pulse else text.counted(tried, "trial")]

@@ -1,6 +1,7 @@
 """A history's rows become trials."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +22,22 @@ from tui_hpt.tables.options import UNSET, Options
 from tui_hpt.tables.table import Table, open_table
 from tui_hpt.text import counted
 
-_FINISHED = {"complete", "completed", "finished", "terminated", "ok", "success", "succeeded", "done", "ended"}
-_UNFINISHED = {"fail", "failed", "running"}
+_FINISHED = {
+    "complete",
+    "completed",
+    "finished",
+    "terminated",
+    "ok",
+    "success",
+    "successful",
+    "succeeded",
+    "done",
+    "ended",
+}
+_UNFINISHED = {"fail", "failed", "error", "crashed", "killed", "pruned", "running", "waiting", "cut", "diverged"}
 _TRIAL = re.compile(r"(?i)((trial|run)[_ ]?)?(id|name|number)|trial|run|member")
-_STEP = re.compile(r"(?i)(.*[/.])?(_?step|epoch|global_step|training_iteration|iter|iteration)")
+_SURELY_TRIAL = re.compile(r"(?i)(trial|run)([_ ]?(id|number))?|member")
+_STEP = re.compile(r"(?i)(.*[/.])?(_?step|epoch|global_step|training_iteration|iter|iteration|round)")
 
 
 def read(path: Path, said: Said, maximize: bool | None, priors: Mapping[str, Prior], options: Options = UNSET) -> Study:
@@ -45,11 +58,15 @@ def read(path: Path, said: Said, maximize: bool | None, priors: Mapping[str, Pri
         for source, name in names.items():
             columns |= values.elements(name, values.read(table, source), priors)
         left_out, usable = _finished(table, scores.values, unreadable)
-        rows = _best_rows(table, np.flatnonzero(usable), columns, -scores.values if maximize else scores.values)
-    if len(rows) < usable.sum():
-        notes.append(f"{usable.sum():,} rows are of {counted(len(rows), 'trial')}, and each counts with its best score")
-    study = Study([Trial({}, float(scores.values[row])) for row in rows], {}, scores.name, maximize, notes, left_out)
-    _add_values(study, {name: [column[row] for row in rows] for name, column in columns.items()}, priors)
+        trials = _trials(table, np.flatnonzero(usable), columns)
+    if len(trials) < usable.sum():
+        each = "and each counts with its first values and its best score"
+        notes.append(f"{usable.sum():,} rows are of {counted(len(trials), 'trial')}, {each}")
+    best = np.max if maximize else np.min
+    study = Study(
+        [Trial({}, float(best(scores.values[rows]))) for rows in trials], {}, scores.name, maximize, notes, left_out
+    )
+    _add_values(study, {name: [column[rows[0]] for rows in trials] for name, column in columns.items()}, priors)
     return study
 
 
@@ -60,7 +77,10 @@ def _scores(table: Table, name: str) -> tuple[Column, NDArray[np.bool_]]:
     if column.kind == "number":
         return column, np.zeros(table.rows, bool)
     point = table.loaded.decimal or "."
-    numbers = np.array([float(found[0]) if (found := _bare(text, point)) else np.nan for text in texts])[places]
+    found = [cells.number(text, point) for text in texts]
+    units = Counter(one[1] for one in found if one)
+    unit = max(units, key=units.__getitem__, default="")
+    numbers = np.array([one[0] if one and one[1] == unit else np.nan for one in found])[places]
     numbers[~np.isfinite(numbers)] = np.nan
     unreadable = np.isnan(numbers) & ~np.array([cells.is_no_number(text) for text in texts])[places]
     odd = [texts[at] for at in np.unique(places[unreadable])]
@@ -70,11 +90,6 @@ def _scores(table: Table, name: str) -> tuple[Column, NDArray[np.bool_]]:
     if 2 * unreadable.sum() >= np.isfinite(numbers).sum():
         raise InputError(f"--metric: the column '{name}' does not hold numbers")
     return Column(name, "number", numbers), unreadable
-
-
-def _bare(text: str, point: str) -> tuple[float, str] | None:
-    found = cells.number(text, point)
-    return found if found and not found[1] else None
 
 
 def _direction(metric: str) -> bool:
@@ -99,30 +114,32 @@ def _finished(
     for name in (name for name in table.names if name.lower() in ("state", "status")):
         column = table.column(name, "label")
         words = [label.lower().rpartition(".")[2] for label in column.labels]
-        if (_FINISHED | _UNFINISHED) & {*words}:
-            for at, word in enumerate(words):
-                if word not in _FINISHED:
-                    leave_out(word, column.values == at)
+        knows_finished = not _FINISHED.isdisjoint(words)
+        for at, word in enumerate(words):
+            if word in _UNFINISHED or (knows_finished and word not in _FINISHED):
+                leave_out(word, column.values == at)
     if unreadable.any():
         leave_out("with a score that is no number", unreadable)
     leave_out("without a score", np.isnan(scores))
     return left_out, usable
 
 
-def _best_rows(
-    table: Table, rows: NDArray[np.intp], columns: Mapping[str, list[Any]], costs: NDArray[np.float64]
-) -> list[int]:
-    """One row for each trial. Rows with the same values are one trial if their id says so, or if they count steps."""
-    ids = [table.spellings(name).places for name in table.names if _TRIAL.fullmatch(name)]
+def _trials(table: Table, rows: NDArray[np.intp], columns: Mapping[str, list[Any]]) -> list[list[int]]:
+    """The rows of each trial.
+
+    Where steps are counted, a trial's id alone says which those are. Otherwise they also have the same values.
+    """
     counts_steps = any(_STEP.fullmatch(name) and name not in columns for name in table.names)
-    if not ids and not counts_steps:
-        return rows.tolist()
-    best: dict[tuple[Any, ...], int] = {}
+    keys: list[Any] = [table.spellings(name).places for name in table.names if _SURELY_TRIAL.fullmatch(name)]
+    if not (keys and counts_steps):
+        keys = [table.spellings(name).places for name in table.names if _TRIAL.fullmatch(name)]
+        if not keys and not counts_steps:
+            return [[row] for row in rows.tolist()]
+        keys += columns.values()
+    trials = defaultdict(list)
     for row in rows.tolist():
-        trial = (*(column[row] for column in ids), *(column[row] for column in columns.values()))
-        if trial not in best or costs[row] < costs[best[trial]]:
-            best[trial] = row
-    return sorted(best.values())
+        trials[tuple(key[row] for key in keys)].append(row)
+    return list(trials.values())
 
 
 def _add_values(study: Study, columns: dict[str, list[Any]], priors: Mapping[str, Prior]) -> None:

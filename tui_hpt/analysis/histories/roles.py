@@ -17,25 +17,29 @@ FEW = 8
 """Up to this many values that repeat are a list of options."""
 _PREFIXES = ("params_", "config/", "param_", "params.", "config.", "config_")
 _BOOKKEEPING = re.compile(
-    r"_.*|(user|system)_attrs_.*|datetime_.*|tags\..*|unnamed: \d+|rank_.*"
-    r"|params|(std|split\d+)_.*|mean_(fit|score)_time"
+    r"_.*|(user|system)_attrs_.*|datetime_.*|tags\..*|unnamed: \d+"
+    r"|params|(std|rank|split\d+)_(test|train|fit|score)_.*|mean_(fit|score)_time"
     r"|((trial|run|job|experiment|sweep|study|parent run)[_ ]?)?(id|uuid|name|number|index)|trial|run|member"
     r"|state|status|notes|user|tags|group|job type|sweep|source (name|type)|description|commit|github|command"
     r"|(created|updated|started|finished)([_ ]at)?|(start|end|wall|elapsed|total)[_ ]time|time|timestamp|date"
     r"|time_(total|this_iter)_s|time_since_restore|iterations_since_restore|runtime|duration|seconds"
     r"|hostname|node_ip|pid|done|logdir|experiment_tag|checkpoint_dir_name|should_checkpoint|artifact_uri"
-    r"|gpu (count|type)|training_iteration|(.*/)?(epoch|step|global_step)|best_(step|epoch)|feasible|on_front"
+    r"|gpu (count|type)|training_iteration|(.*/)?(epoch|step|global_step|round)|best_(step|epoch)|feasible|on_front"
 )
 _SCORES = rf"{LOWER_IS_BETTER}|{HIGHER_IS_BETTER}|objective|values?(_.*)?|score|metric|result"
-_LOGGED = re.compile(r"(train(ing)?|val(id|idation)?|test|eval|dev|best|final|metrics?|system|sys)[_/. -].*|.*/.*")
+_SCORES += r"|(error|success|win|hit|positive|negative)[_ ]rate"
+_LOGGED = re.compile(r"(train(ing)?|val(id|idation)?|test|eval|dev|best|final|metrics?|system|sys)[_/. -].*")
 _SETTINGS = re.compile(
-    r"(^|[^a-z])(lr|rate|eta|alpha|beta|gamma|lambda|eps|epsilon|rho|momentum|dropout|decay|wd|l1|l2|c|reg|penalty"
-    r"|weight|coef|factor|ratio|fraction|split|subsample|colsample|smoothing|temperature|threshold|clip|warmup|patience"
-    r"|seed|batch|size|units|hidden|layers|depth|width|heads|dim|channels|estimators|leaves|epochs|timesteps|max|min)"
-    r"([^a-z]|$)"
+    r"(^|[^a-z])(lr|learning.?rate|eta|alpha|beta|gamma|lambda|eps|epsilon|rho|momentum|dropout|decay|wd|l1|l2|reg"
+    r"|penalty|coef|subsample|colsample|smoothing|temperature|clip|warmup|patience|seed|batch|units|hidden|layers"
+    r"|depth|width|heads|blocks|dim|channels|estimators|leaves|timesteps|max.grad.norm|optimizer)([^a-z]|$)"
 )
+_SETTINGS_OR_NOT = re.compile(
+    r"(^|[^a-z])(c|rate|weight|factor|ratio|fraction|split|threshold|size|epochs|max|min|init)([^a-z]|$)"
+)
+"""Words of settings that what is measured may have too, as `model_size_mb` does."""
 _MEASURED = re.compile(
-    r"(^|[^a-z])(time|seconds|secs?|ms|latency|throughput|memory|mem|norm|flops|param(eter)?s)([^a-z]|$)"
+    r"(^|[^a-z])(time|seconds|secs?|ms|latency|throughput|memory|mem|[kmg]b|trained|norm|flops|param(eter)?s)([^a-z]|$)"
 )
 _TWICE = re.compile(r"(.*) \(\d+\)")
 
@@ -82,16 +86,12 @@ def _marked(table: Table) -> dict[str, str]:
     """The columns that the tool has marked as hyperparameters, each with its bare name."""
     for prefix in _PREFIXES:
         marked = {name: name[len(prefix) :] for name in table.names if name.lower().startswith(prefix)}
-        # A plain table may have a `param_count` beside its `lr`.
-        if len(marked) > 1 or (
-            marked and not any(_is_plain_setting(name) for name in table.names if name not in marked)
-        ):
+        # A plain table may have a `param_count` or a `config_file` beside its settings. A tool may log them again.
+        others = [name for name in table.names if name not in marked and name not in marked.values()]
+        is_plain = prefix in ("param_", "config_") and any(_SETTINGS.search(name.lower()) for name in others)
+        if marked and not is_plain:
             return marked
     return {}
-
-
-def _is_plain_setting(name: str) -> bool:
-    return name.lower() in ("learning_rate", "dropout", "batch_size", "weight_decay", "momentum", "optimizer")
 
 
 def _is_bookkeeping(table: Table, name: str) -> bool:
@@ -102,7 +102,7 @@ def _is_bookkeeping(table: Table, name: str) -> bool:
 
 def _is_score(column: Column) -> bool:
     """A column that is called `precision` and holds 16 and 32 is a setting; one of fractions is a score."""
-    is_bits = column.name.lower() == "precision" and not (column.values <= 1).any()
+    is_bits = column.name.lower() == "precision" and (column.kind == "label" or not (column.values <= 1).any())
     return is_named_like(_SCORES, column.name) and not is_bits
 
 
@@ -123,13 +123,13 @@ def _among_plain(table: Table, names: list[str], scores: Column) -> set[str]:
         if column.kind == "label" and not column.problem:
             if is_setting or distinct < max(FEW, table.rows * 0.9) or column.labels[0].startswith(("[", "(")):
                 settings.add(name)
-        elif _is_score(column) or (is_logged and not is_setting and not repeats):
+        elif (_is_score(column) and not (repeats and column.problem)) or (is_logged and not is_setting and not repeats):
             has_logged = True
         elif repeats or distinct < 2 or (is_setting and not is_logged):
             settings.add(name)
         else:
             unknown.append(column)
-    if doubtful := [one.name for one in unknown if has_logged or _looks_measured(one, scores)]:
+    if doubtful := [one.name for one in unknown if _looks_measured(one, scores, among_logged=has_logged)]:
         raise InputError(
             f"Was {', '.join(map(repr, doubtful[:20]))} set before each trial, or logged during it? "
             "Say so with --param NAME for a hyperparameter, or --ignore NAME"
@@ -137,9 +137,11 @@ def _among_plain(table: Table, names: list[str], scores: Column) -> set[str]:
     return settings | {column.name for column in unknown}
 
 
-def _looks_measured(column: Column, scores: Column) -> bool:
+def _looks_measured(column: Column, scores: Column, *, among_logged: bool) -> bool:
     words = column.name.lower()
     if _MEASURED.search(words) or _LOGGED.fullmatch(words):
+        return True
+    if (among_logged or "/" in words) and not _SETTINGS_OR_NOT.search(words):
         return True
     gaps, no_scores = np.isnan(column.values), np.isnan(scores.values)
     if no_scores.any() and (gaps == no_scores).all():  # A trial that fails still has its settings.

@@ -15,7 +15,7 @@ from tui_hpt.tables.table import Table
 
 _NONE = ("", "None", "null", "NULL", "nan", "NaN", "<NA>", "--", "-")
 """How the tools write None, or that a trial had no such value."""
-_WORD = re.compile(r"[A-Za-z_-]+")
+_WORD = re.compile(r"[A-Za-z][\w-]*")
 
 
 def read(table: Table, name: str) -> list[Any]:
@@ -23,12 +23,15 @@ def read(table: Table, name: str) -> list[Any]:
     texts, counts, places = table.spellings(name)
     point = table.loaded.decimal or "."
     column = table.column(name)
+    distinct: list[Any]
     if column.kind == "number":
         firsts = np.unique(places, return_index=True)[1]
         distinct = [
             _as_written(text, point) if math.isnan(number) else _whole(number)
             for text, number in zip(texts, column.values[firsts].tolist(), strict=True)
         ]
+    elif cells.are_versions(texts):
+        distinct = [None if text.strip() in _NONE else text.strip() for text in texts]
     else:
         words = [value for text in texts if isinstance(value := _as_written(text, point), str)]
         if not all(_WORD.fullmatch(word) for word in words) and len(texts) - len(words) > FEW:

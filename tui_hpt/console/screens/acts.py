@@ -1,11 +1,10 @@
 """What can be done with a run, from its own page or from the list of runs."""
 
-import os
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from textual import work
 from textual.binding import Binding
@@ -14,6 +13,7 @@ from tui_hpt.config.draft import Draft
 from tui_hpt.config.loading import to_toml
 from tui_hpt.config.methods import METHODS
 from tui_hpt.config.preset import Preset
+from tui_hpt.console.paths import typed_path
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.screens.dialogs import Ask, Choose, Tell
 from tui_hpt.errors import InputError, Problem
@@ -43,6 +43,8 @@ class Subject(NamedTuple):
     """None for a run that cannot be opened."""
     point: Result | None = None
     """The selected point of its Pareto front."""
+    row: Any = None
+    """The selected row on its own page."""
 
 
 def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
@@ -75,10 +77,10 @@ class RunActs(Page):
         Binding("r", "resume", "resume"),
         Binding("r", "extend", "extend", tooltip="Extend: train for longer"),
         Binding("i", "importance", "importance", tooltip="Importance: which hyperparameters mattered"),
-        Binding("b", "branch", "branch", tooltip="Branch: a new run with priors that the results suggest"),
+        Binding("b", "branch", "Branch: a new run with priors that the results suggest", show=False),
         Binding("x", "export", "export"),
         Binding("f", "confirm", "Confirm: train the best few again under fresh seeds", show=False),
-        Binding("c", "carry_on", "Carry the result into a new preset", show=False),
+        Binding("c", "carry_on", "carry on", tooltip="Carry the result into a new preset"),
     ]
 
     def subject(self) -> Subject | None:
@@ -146,7 +148,11 @@ class RunActs(Page):
             self.shell.edit(Draft.new(f"{view.created.title}-{preset.method.name}", to_toml(preset)))
 
         def offer(run: Run, view: RunView) -> None:
-            ways = {"Train with what this run found": replay.best_preset} | method_view(view).onward
+            parts, subject = method_view(view), self.subject()
+            ways = {"Train with what this run found": replay.best_preset}
+            if (from_row := parts.row_preset) and subject and (row := subject.row):
+                ways = {"Train at the selected rate": lambda view: from_row(view, row)}
+            ways |= parts.onward
             options = [(label[0].lower(), label, partial(edit, view, make)) for label, make in ways.items()]
             self.app.push_screen(Choose("Open a new preset", options)) if len(options) > 1 else options[0][2]()
 
@@ -171,13 +177,13 @@ class RunActs(Page):
             point = subject.point if product in ("model", "preset") else None
 
             def write(typed: str) -> None:
-                path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (this never raises)
+                path = typed_path(typed)
                 go = partial(self._export, subject.run, product, path, point)
                 self.app.push_screen(Choose(f"{path} exists", [("o", "Overwrite it", go)])) if path.is_file() else go()
 
             whose = f" of #{point.member} at step {point.step:,}" if point else ""
             offered = exports.default_path(subject.run, product, point)
-            self.app.push_screen(Ask(f"Write the {product}{whose} to", write, str(offered)))
+            self.app.push_screen(Ask(f"Write the {product}{whose} to", write, str(offered), is_path=True))
 
         if subject := self.subject():
             options = [(key, label, partial(ask, subject, product)) for key, (product, label) in _EXPORTS.items()]

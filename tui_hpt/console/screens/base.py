@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer
 
 from tui_hpt.console.screens.dialogs import attempt
-from tui_hpt.console.widgets.lines import Lines, Prose
-from tui_hpt.views.parts import Cell, Styled
+from tui_hpt.console.widgets.lines import Prose
+from tui_hpt.console.widgets.tabs import TabLine
+from tui_hpt.views.parts import Cell
 
 if TYPE_CHECKING:
     from tui_hpt.console.app import Console
 
 TABS = ("Presets", "Run", "Runs", "Devices")
 MINIMUM = (80, 24)
+ROOMY = (110, 32)
+"""From here on, the selection has a pane of its own."""
 WIDE = 130
 
 
@@ -37,7 +41,7 @@ class Page(Screen[None]):
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
-        yield Lines(id="tabs")
+        yield TabLine(id="tabs")
         yield from self.body()
         yield Prose(id="small")
         yield Footer(compact=True, show_command_palette=False)
@@ -50,15 +54,17 @@ class Page(Screen[None]):
         self.call_after_refresh(lambda: draw() if self in self.app.screen_stack else None)
 
     def set_caption(self, *caption: Cell) -> None:
-        tabs = [
-            Styled(f"[{key} {name}]", "strong") if name == self.TAB else Styled(f" {key} {name} ", "dim")
-            for key, name in enumerate(TABS, 1)
-        ]
-        self.query_one("#tabs", Lines).show([[*tabs, "  ", *caption]])
+        labels = [f"{key} {name}" for key, name in enumerate(TABS, 1)]
+        self.query_one("#tabs", TabLine).set_tabs(labels, TABS.index(self.TAB) if self.TAB in TABS else None, *caption)
+
+    @on(TabLine.Chosen, "#tabs")
+    def _go_to_tab(self, event: TabLine.Chosen) -> None:
+        self.shell.action_tab(TABS[event.index])
 
     def on_resize(self) -> None:
         width, height = self.app.size
         self.set_class(width >= WIDE, "wide")
+        self.set_class(width >= ROOMY[0] and height >= ROOMY[1], "roomy")
         self.set_class(width < MINIMUM[0] or height < MINIMUM[1], "cramped")
         needs = f"hpt-tui needs {MINIMUM[0]}×{MINIMUM[1]}, and this terminal is {width}×{height}. Runs carry on."
         self.query_one("#small", Prose).say([needs])

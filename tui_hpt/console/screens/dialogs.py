@@ -46,13 +46,20 @@ class Tell(Dialog):
 class Ask(Dialog):
     """One line of text. If `use` raises a problem, it is shown and the text stays."""
 
-    def __init__(self, question: str, use: Callable[[str], object], value: str = "", problem: str = "") -> None:
+    BINDINGS = [Binding("tab", "complete", "Complete the path", priority=True)]
+
+    def __init__(
+        self, question: str, use: Callable[[str], object], value: str = "", problem: str = "", *, is_path: bool = False
+    ) -> None:
         super().__init__()
+        self._is_path = is_path
         self.question, self._use, self._value, self.problem = question, use, value, problem
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:
-            box.border_subtitle = "enter accepts · esc cancels"
+            box.border_subtitle = (
+                "enter accepts · tab completes · esc cancels" if self._is_path else "enter accepts · esc cancels"
+            )
             yield Prose(id="question")
             yield LineField(self._value, compact=True)
             yield Prose(most=6, id="problem")
@@ -69,7 +76,12 @@ class Ask(Dialog):
         try:
             self._use(event.value)
         except (Problem, OSError) as problem:
-            self.app.push_screen(Ask(self.question, self._use, event.value, str(problem)))
+            self.app.push_screen(Ask(self.question, self._use, event.value, str(problem), is_path=self._is_path))
+
+    def action_complete(self) -> None:
+        if self._is_path:
+            names = self.query_one(LineField).complete_path()
+            self.query_one("#problem", Prose).say([Styled("  ".join(names[:100]), "dim")] if names else [])
 
 
 class Choose(Dialog):

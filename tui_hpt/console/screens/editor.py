@@ -7,14 +7,17 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 
+from textual import work
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import TextArea
 
 from tui_hpt.config import form, sizing
+from tui_hpt.config.data import Data
 from tui_hpt.config.draft import Conflict, Draft
 from tui_hpt.config.loading import PresetError
+from tui_hpt.config.preset import Preset
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.screens.dialogs import Ask, Choose
 from tui_hpt.console.widgets.fields import TextField
@@ -34,6 +37,7 @@ class EditorPage(Page):
     BINDINGS = [
         Binding("r", "run", "run"),
         Binding("s,ctrl+s", "save", "save"),
+        Binding("v", "all_fields", "Show all fields, or only the main ones", show=False),
         Binding("S", "save_as", "Save under another name", show=False),
         Binding("t", "toml", "TOML", tooltip="Edit the TOML text"),
         Binding("E", "outside", "Save, and open in $EDITOR", show=False),
@@ -47,6 +51,11 @@ class EditorPage(Page):
         self.draft, self._first = draft, first
         self.faults: dict[str, str] = {}
         self._size_line = ""
+        self._shows_all = False
+        self._seen: set[str] = set()
+        """The keys of the fields that have been on show. One that is emptied does not vanish."""
+        self._table_faults: tuple[Data | None, dict[str, str]] = None, {}
+        """What a look at the table found, and for which settings."""
 
     def body(self) -> ComposeResult:
         with Container(id="editor", classes="body"):
@@ -66,18 +75,49 @@ class EditorPage(Page):
         fields, self.faults = [], {}
         try:
             fields = form.fields(self.draft.table())
-            self._size_line = sizing.describe(self.draft.preset())
+            preset = self.draft.preset()
+            form.show_effective(fields, preset)
+            self._size_line = sizing.describe(preset)
+            self.faults = self._faults_of_table(preset)
         except InputError as error:
             self.faults = error.faults if isinstance(error, PresetError) else {"": str(error)}
+        title = "Form: all fields"
+        if not self._shows_all:
+            count, fields = len(fields), form.essentials(fields, {*self._seen, *place_faults(fields, self.faults)})
+            self._seen |= {field.key for field in fields}
+            title = f"Form: v shows {count - len(fields)} more fields"
         if (held := self.form.editing) and all(field.place != held.place for field in fields):
             fields.insert(self.form.cursor, replace(held, value=None))  # Its row stays while its text is empty.
-        self.form.set_table(form_table(fields, self.faults))
+        self.form.set_table(form_table(fields, self.faults, title))
         self.query_one(ValueInput).follow(self.form)
         if not self.toml.has_focus and self.toml.text != (shown := printable(self.draft.text)):
             with self.toml.prevent(TextArea.Changed):
                 self.toml.load_text(shown)
         self._caption()
         self.on_table_pane_moved()
+
+    def _faults_of_table(self, preset: Preset) -> dict[str, str]:
+        """None until the table has been looked at, which happens off the UI thread."""
+        checked, faults = self._table_faults
+        if preset.trains_on_a_table and checked != preset.data and not self.form.editing:
+            self._table_faults = preset.data, {}
+            self._look_at_table(preset.data)
+        return dict(faults) if checked == preset.data else {}
+
+    @work(thread=True)
+    def _look_at_table(self, data: Data) -> None:
+        from tui_hpt.starting import table
+
+        def show(faults: dict[str, str]) -> None:
+            if self._table_faults[0] == data:
+                self._table_faults = data, faults
+                self.draw()
+
+        self.call_later(show, table.faults(data))
+
+    def action_all_fields(self) -> None:
+        self._shows_all, self.form.pinned = not self._shows_all, True
+        self.draw()
 
     def _caption(self) -> None:
         state = Styled(" unsaved", "shade2") if self.draft.dirty else Styled(f" {self.draft.entry.origin}", "dim")

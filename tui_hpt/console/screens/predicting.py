@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from tui_hpt.console.paths import typed_path
 from tui_hpt.console.screens.acts import Subject
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.screens.dialogs import Ask, Choose, Tell
@@ -17,17 +18,19 @@ class Predicting:
         self._shell, self._subject = page.shell, subject
 
     def ask_for_table(self) -> Ask:
-        return Ask("Predict for the rows of the table", self._ask_for_output)
+        return Ask("Predict for the rows of the table", self._ask_for_output, is_path=True)
 
     def _ask_for_output(self, typed: str) -> None:
-        table = _path(typed)
+        table = typed_path(typed).absolute()
         if not os.path.isfile(table):  # noqa: PTH113 (this never raises)
             raise InputError(f"{table}: no such file")
         offered = f"{table.name.partition('.')[0]}-predictions.csv"
-        self._shell.push_screen(Ask("Write them with their predictions to", partial(self._confirm, table), offered))
+        self._shell.push_screen(
+            Ask("Write them with their predictions to", partial(self._confirm, table), offered, is_path=True)
+        )
 
     def _confirm(self, table: Path, typed: str) -> None:
-        out = _path(typed)
+        out = typed_path(typed).absolute()
         start = partial(self._start, table, out)
         if out.is_file():
             self._shell.push_screen(Choose(f"{out} exists", [("o", "Overwrite it", start)]))
@@ -49,7 +52,3 @@ class Predicting:
         lines = done.stderr.removeprefix("Error: ").splitlines()[-60:]
         said = ("That did not work", lines, "bad") if done.returncode else ("Predictions", lines, "strong")
         self._shell.call_later(lambda: self._shell.push_screen(Tell(*said)))
-
-
-def _path(typed: str) -> Path:
-    return Path(os.path.expanduser(typed.strip().replace("\0", ""))).absolute()  # noqa: PTH111 (this never raises)

@@ -19,6 +19,7 @@ from tui_hpt.views.presets import presets_table
 class PresetsPage(Page):
     TAB = "Presets"
     BINDINGS = [
+        Binding("s", "start", "start", tooltip="Start: tune a script or a table of your own"),
         Binding("r", "run", "run"),
         Binding("e", "edit", "edit"),
         Binding("n", "new", "new", tooltip="New preset"),
@@ -28,6 +29,7 @@ class PresetsPage(Page):
     ]
 
     def body(self) -> ComposeResult:
+        yield Prose(id="findings", most=1)
         with Container(id="split", classes="body"):
             yield TablePane(id="presets", classes="pane")
             with VerticalScroll(id="preview", classes="pane"):
@@ -36,6 +38,14 @@ class PresetsPage(Page):
     @property
     def table(self) -> TablePane:
         return self.query_one(TablePane)
+
+    def on_mount(self) -> None:
+        self.query_one("#findings", Prose).say([Styled(_WELCOME, "accent")])
+
+    def action_start(self) -> None:
+        from tui_hpt.console.screens.start import StartPage
+
+        self.app.push_screen(StartPage())
 
     def on_screen_resume(self) -> None:
         self.reload()
@@ -115,6 +125,7 @@ class PresetsPage(Page):
         self.app.push_screen(Choose(f"Delete {entry.path}?", options))
 
 
+_WELCOME = "Press s to tune a script or a table of your own, or r to run a preset."
 _NEW = """[data]
 source = "digits"
 

@@ -5,7 +5,6 @@ from textual.binding import Binding
 from tui_hpt.console.screens.acts import RunActs, Subject
 from tui_hpt.console.screens.dialogs import Tell
 from tui_hpt.console.screens.live import TICK, LivePage
-from tui_hpt.console.screens.log import LogPage
 from tui_hpt.console.screens.predicting import Predicting
 from tui_hpt.console.screens.steering import Steering
 from tui_hpt.console.widgets.lines import Prose
@@ -14,7 +13,7 @@ from tui_hpt.journal import commands
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import fit, lineage, members, summary
+from tui_hpt.views import fit, lineage, members, result, summary, winner
 from tui_hpt.views.parts import Cell, Styled, method_view
 
 
@@ -22,11 +21,11 @@ class RunPage(LivePage, RunActs):
     TAB = "Run"
     BINDINGS = [
         Binding("e", "steer", "steer", tooltip="Steer the selected member, or the budget"),
-        Binding("L", "member_log", "log", tooltip="What the selected member has printed, with its errors"),
         Binding("t", "lineage", "tree", tooltip="Lineage: who descended from whom"),
-        Binding("v", "cycle('statistic')", "statistic", tooltip="Mean, minimum or range"),
+        Binding("v", "cycle('statistic')", "Statistic: mean, minimum or range", show=False),
         Binding("F", "fit", "fit", tooltip="Fit: the confusion matrix and scores by class, or the residuals"),
-        Binding("P", "predict", "predict", tooltip="Predict: add the winner's predictions to a table's rows"),
+        Binding("P", "predict", "Predict: add the winner's predictions to a table's rows", show=False),
+        Binding("C", "copy_command", "Copy the selected member's command", show=False),
         Binding("n", "notes", "Notes: how the data was read, and more", show=False),
     ]
 
@@ -37,7 +36,7 @@ class RunPage(LivePage, RunActs):
     def subject(self) -> Subject:
         row = next((table.current for table in self.query(TablePane)), None)
         point = row if isinstance(row, Result) else None
-        return Subject(self.run, self.status or "running", self.view.preset.method.name, point)
+        return Subject(self.run, self.status or "running", self.view.preset.method.name, point, row)
 
     def read(self, run: Run) -> RunView:
         return self.view
@@ -47,35 +46,36 @@ class RunPage(LivePage, RunActs):
 
     def findings(self) -> list[Cell]:
         view = self.view
-        if self.live:
-            return super().findings() or [Styled(note, "dim") for note in summary.notes(view) if not len(view.history)]
-        findings = summary.findings(view, short=self.is_short)
-        if self.status != "finished":
-            ending = summary.ending(view) or "The run's process has gone"
-            tone = summary.TONES.get(self.status, "bad")
-            return [Styled(f"{ending}. Press r to resume", tone), *findings]
-        return [*findings]
+        if self.live and not len(view.history):
+            return [Styled(note, "dim") for note in summary.notes(view)]
+        lines = result.banner(view, self.app.size.width)
+        if self.live or self.status == "finished":
+            return lines
+        ending = summary.ending(view) or "The run's process has gone"
+        return [Styled(f"{ending}. Press r to resume", summary.TONES.get(self.status, "bad")), *lines]
 
     def draw(self) -> None:
         super().draw()
-        steps = ["c trains with this" + " or starts PBT" * bool(self.parts.onward)]
+        steps = ["c trains with this or starts PBT"] if self.parts.onward else []
+        if self.view.commands:
+            steps.append("C copies the command")
+        if self.check_action("predict", ()):
+            steps.append("P predicts")
         if self.parts.trials:
-            steps += ["f confirms it", "i shows what mattered"]
-        steps.append("x exports")
-        if len(", ".join(steps)) < 56:
-            steps.append("n has the notes")
-        self.query_one("#next", Prose).say([Styled(f"Next: {', '.join(steps)}", "good")] * (self.status == "finished"))
+            steps += ["f confirms the winner", "b branches"]
+        steps.append("n has the notes")
+        self.query_one("#next", Prose).say([Styled(f"Next: {', '.join(steps)}", "dim")] * (self.status == "finished"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match (action, *parameters):
             case ("steer",):
                 return self.live
-            case ("member_log",):
-                return self.view.preset.has_own_code
             case ("fit",):
                 return fit.of(self.view) is not None
             case ("predict",):
                 return not self.live and self.view.preset.trains_on_a_table and self.view.best is not None
+            case ("copy_command",):
+                return bool(self.view.commands)
             case ("lineage",):
                 return "replace" in self.view.preset.method.steering
             case ("cycle", "statistic"):
@@ -99,16 +99,10 @@ class RunPage(LivePage, RunActs):
             steering = Steering(self, row.member)
         self.app.push_screen(steering.menu())
 
-    def action_member_log(self) -> None:
-        self.draw()
-        view, row = self.view, self.chosen.row
-        if isinstance(row, members.Standing):
-            member = row.member.id
-        elif isinstance(row, Result):
-            member = row.member
-        else:  # The table lists no members, so it is the first that has failed, or else the winner.
-            member = next((failed[0] for failed in view.errors.values()), view.best.member if view.best else 0)
-        self.attempt(lambda: self.app.push_screen(LogPage(self.run, member)))
+    def action_copy_command(self) -> None:
+        if command := winner.command(self.view, self.logged_member()):
+            self.app.copy_to_clipboard(command)
+            self.shell.tell(f"Copied: {command}")
 
     def action_lineage(self) -> None:
         self.look_closer(lineage.VIEW, "lineage")

@@ -4,13 +4,16 @@ import time
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Container
 
 from tui_hpt.console.screens.acts import RunActs, Subject
 from tui_hpt.console.screens.dialogs import Choose
 from tui_hpt.console.screens.overlay import OverlayPage
+from tui_hpt.console.widgets.selection import SelectionPane
 from tui_hpt.console.widgets.table import TablePane
 from tui_hpt.journal.claim import delete
 from tui_hpt.journal.runs import Run, runs_folder
+from tui_hpt.views import runs as runs_view
 from tui_hpt.views import summary
 from tui_hpt.views.parts import Column, Styled
 
@@ -22,6 +25,7 @@ class RunsPage(RunActs):
         Binding("space", "mark", "mark", tooltip="Mark the run, to set it beside others"),
         Binding("v", "overlay", "overlay", tooltip="Overlay the marked runs, and see how they differ"),
         Binding("d", "delete", "delete", tooltip="Delete the run"),
+        Binding("c", "carry_on", "Carry the result into a new preset", show=False),
         Binding("i", "importance", "Importance: which hyperparameters mattered", show=False),
     ]
 
@@ -30,7 +34,9 @@ class RunsPage(RunActs):
         self.marked: list[Run] = []
 
     def body(self) -> ComposeResult:
-        yield TablePane(classes="pane body")
+        with Container(id="split", classes="body runs"):
+            yield TablePane(classes="pane")
+            yield SelectionPane(id="preview", classes="pane")
 
     @property
     def table(self) -> TablePane:
@@ -50,17 +56,24 @@ class RunsPage(RunActs):
         if not self.is_active:
             return
         before, marked = self.subject(), {run.id for run in self.marked}
-        table = summary.runs_table(summary.list_runs(), time.time())
+        table = runs_view.table(summary.list_runs(), time.time(), narrow=True)
         table.empty += ". Press 1, choose a preset, and press r"
         table.columns.insert(0, Column(" ", lambda one: Styled("*" * (one["id"] in marked), "good")))
+        table.frozen = 2
         self.table.set_table(table)
+        self._preview()
         # The cursor keeps to its run when a newer one appears, so that no key acts on another.
         self.table.pinned = bool(table.rows)
         self.set_caption(Styled(f"{len(marked)} marked" if marked else "Enter attaches", "dim"))
         if self.subject() != before:
             self.refresh_bindings()
 
+    def _preview(self) -> None:
+        one = self.table.current
+        self.query_one(SelectionPane).describe(one["id"] if one else "", runs_view.preview(one) if one else [])
+
     def on_table_pane_moved(self) -> None:
+        self._preview()
         self.refresh_bindings()
 
     def on_table_pane_opened(self) -> None:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from tui_hpt.config.loading import as_typed, read_value
 from tui_hpt.console.screens.acts import ask_budget
 from tui_hpt.console.screens.dialogs import Ask, Choose
+from tui_hpt.console.screens.fill import Blank, Fill
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
-from tui_hpt.journal.events import Params, Steer
+from tui_hpt.journal.events import Steer
 from tui_hpt.journal.members import Member
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import figures, members
@@ -55,14 +56,18 @@ class Steering:
             raise InputError("None of its values can change while it trains")
         shown = {name: _rounded(view, name, member.params[name]) for name in names}
 
-        def send(text: str) -> None:
-            values = {name: value for name, value in _assignments(text).items() if value != shown.get(name)}
-            if not values:
+        def send(typed: list[str]) -> None:
+            given = {name: read_value(text) for name, text in zip(names, typed, strict=True) if text}
+            if not (values := {name: value for name, value in given.items() if value != shown[name]}):
                 raise InputError("Change a value, or press esc")
             self._send(Steer("retune", member.id, params=values))
 
-        line = "; ".join(f"{name} = {as_typed(value)}" for name, value in shown.items())
-        self._page.app.push_screen(Ask(f"New values for #{member.id}", send, line))
+        priors = view.preset.space.priors
+        blanks = [
+            Blank(name, as_typed(value), "as it is", f"Within {priors[name]}" if name in priors else "")
+            for name, value in shown.items()
+        ]
+        self._page.app.push_screen(Fill(f"New values for #{member.id}", blanks, send))
 
     def _replace(self, member: Member) -> None:
         def send(text: str) -> None:
@@ -81,10 +86,3 @@ class Steering:
 
 def _rounded(view: RunView, name: str, value: object) -> object:
     return float(figures.setting_format(view, name, value)(value)) if isinstance(value, float) else value
-
-
-def _assignments(text: str) -> Params:
-    pairs = [part.partition("=") for part in text.split(";") if part.strip()]
-    if not all(equals for _, equals, _ in pairs):
-        raise InputError("Write name = value, and put ; between two of them")
-    return {name.strip(): read_value(value) for name, _, value in pairs}

@@ -11,10 +11,18 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
+from tui_hpt.console.paths import completed
+
 
 class LineField(Input):
     async def on_key(self, event: events.Key) -> None:
         await _act_at_once(self, Input.BINDINGS, event)
+
+    def complete_path(self) -> list[str]:
+        """Take the text as far as the files that it fits agree. Returns their names, if there are several."""
+        self.value, names = completed(self.value)
+        self.cursor_position = len(self.value)
+        return names
 
 
 class TextField(TextArea):

@@ -25,15 +25,18 @@ class ValueInput(LineField):
     BINDINGS = [
         Binding("enter", "finish(True)", "accept", priority=True),
         Binding("escape", "finish(False)", "cancel", priority=True),
-        Binding("up,down,tab", "finish(True)", show=False, priority=True),
+        Binding("tab", "tab", "next", priority=True),
+        Binding("down", "step(1)", show=False, priority=True),
+        Binding("up,shift+tab", "step(-1)", show=False, priority=True),
     ]
 
     def begin(self, pane: "FormPane", text: str, typed: Callable[[str | None], None]) -> None:
         """`typed` hears each new text, and None if the edit is called off."""
-        self._pane, self._typed = pane, typed
+        self._pane, self._typed, self._first = pane, typed, text
         self.cursor_blink, self.display = False, True
         with self.prevent(Input.Changed):
             self.value = text
+        self.select_all()
         self.styles.width = VALUE_WIDTH + 1
         self.follow(pane)
         self.screen.set_focus(self)
@@ -42,13 +45,26 @@ class ValueInput(LineField):
         self.styles.offset = (pane.content_region.x + KEY_WIDTH + 3, pane.cursor_y)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._typed(event.value)
+        if event.value == self.value:  # Otherwise it is out of date, and may be of the field before.
+            self._typed(event.value)
 
     def action_finish(self, keep: bool) -> None:
         if not keep:
             self._typed(None)
             self._typed = lambda text: None  # Keys may still be waiting.
         self.screen.set_focus(self._pane)
+
+    def action_tab(self) -> None:
+        before, field = self.value, self._pane.editing
+        could_go_on = self.complete_path() if field and field.is_path and before else []
+        if self.value == before and not could_go_on:
+            self.action_step(1)
+
+    def action_step(self, by: int) -> None:
+        """On to the next field's value, so that what is typed next is never taken for commands."""
+        if self.value != self._first:
+            self._typed(self.value)
+        self._pane.edit_neighbour(by)
 
     def on_blur(self) -> None:
         self.display = self.screen.focused is self  # The terminal's window may be what lost the focus.
@@ -84,7 +100,7 @@ class FormPane(TablePane):
         if action in ("sort", "reverse", "pan"):
             return False
         if action not in ("open", "next", "switch", "add", "remove"):
-            return True
+            return super().check_action(action, parameters)
         if not field:
             return False
         return {
@@ -116,6 +132,15 @@ class FormPane(TablePane):
         self.draft.mark()
         self.pinned, self.editing = True, field
         self.screen.query_one(ValueInput).begin(self, printable(field.typed), typed)
+
+    def edit_neighbour(self, by: int) -> None:
+        """Past the last field comes the first."""
+        rows = self.rows
+        places = ((self.cursor + by * step) % len(rows) for step in range(1, len(rows) + 1))
+        self.cursor = next(at for at in places if not rows[at].heading)
+        self.redraw()
+        self.action_open()
+        self.post_message(self.Changed())
 
     def action_next(self) -> None:
         """Each option is tried on the same text, since another method drops the settings that it lacks."""

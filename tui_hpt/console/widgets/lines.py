@@ -12,8 +12,8 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tui_hpt.console import tones
 from tui_hpt.text import plain
+from tui_hpt.views import tones
 from tui_hpt.views.parts import Cell, Styled
 
 Line = Sequence[Cell]

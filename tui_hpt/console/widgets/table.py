@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,9 @@ from textual.strip import Strip
 
 from tui_hpt.console.screens.dialogs import Ask
 from tui_hpt.console.widgets.lines import Lines, wrapped
+from tui_hpt.errors import InputError
 from tui_hpt.text import counted, plain
+from tui_hpt.views import filtering
 from tui_hpt.views.parts import Cell, Column, Styled, Table, text_of
 
 _CURSOR = Style(reverse=True)
@@ -31,10 +34,11 @@ class TablePane(Lines, can_focus=True):
         Binding("pageup", "page(-1)", "Page up", show=False),
         Binding("home", "move(-1000000000)", "First row", show=False),
         Binding("end", "move(1000000000)", "Last row", show=False),
-        Binding("right", "pan(8)", "Scroll right", show=False),
-        Binding("left", "pan(-8)", "Scroll left", show=False),
+        Binding("right", "pan(1)", "Scroll right", show=False),
+        Binding("left", "pan(-1)", "Scroll left", show=False),
         Binding("enter", "open", "Open the row", show=False),
         Binding("slash", "filter", "Filter", show=False),
+        Binding("escape", "unfilter", "Clear the filter", show=False),
         Binding("o", "sort", "Order by the next column", show=False),
         Binding("O", "reverse", "Reverse the order", show=False),
         Binding("y", "copy(False)", "Copy the row", show=False),
@@ -63,6 +67,8 @@ class TablePane(Lines, can_focus=True):
         self._reverse = False
         self._filter = ""
         self._widths: dict[tuple[int, str], int] = {}
+        self._edges: list[int] = []
+        """Where each column ends, before scrolling."""
 
     @property
     def current(self) -> Any:
@@ -82,9 +88,9 @@ class TablePane(Lines, can_focus=True):
             self.point_at(chosen)
         self.redraw()
 
-    def fit(self, *, only_if_empty: bool = False) -> None:
+    def fit(self) -> None:
         """Leave the room that its rows do not need to its neighbours."""
-        self.styles.max_height = None if only_if_empty and self.table.rows else len(self.table.rows) + 3
+        self.styles.max_height = len(self.table.rows) + 3
 
     def point_at(self, identity: Any) -> None:
         places = itertools.chain(range(self.cursor, len(self.rows)), range(min(self.cursor, len(self.rows))))
@@ -94,11 +100,21 @@ class TablePane(Lines, can_focus=True):
 
     def _arranged(self) -> Sequence[Any]:
         rows, columns = self.table.rows, self.table.columns
-        if words := self._filter.lower().split():
-            texts = (" ".join(text_of(column.cell(row)) for column in columns).lower() for row in rows)
-            rows = [row for row, text in zip(rows, texts, strict=True) if all(word in text for word in words)]
-        if self._sort is None or not columns:
-            return list(reversed(rows)) if self._reverse else rows
+        leading = list(rows[: self.table.leading]) if self.table.leading else []
+        if self._filter:
+            try:
+                passes = filtering.parse(self.table, self._filter)
+            except InputError:  # The table has lost that column.
+                return []
+            rows, leading = list(filter(passes, rows)), list(filter(passes, leading))
+        if not columns or (self._sort is None and not self._reverse):
+            return rows
+        return leading + self._ordered(rows[len(leading) :] if leading else rows)
+
+    def _ordered(self, rows: Sequence[Any]) -> list[Any]:
+        columns = self.table.columns
+        if self._sort is None:
+            return list(reversed(rows))
         column = columns[self._sort % len(columns)]
         keyed = [(column.key(row) if column.key else text_of(column.cell(row)), row) for row in rows]
         known = [(key, row) for key, row in keyed if key is not None and key == key]
@@ -115,8 +131,12 @@ class TablePane(Lines, can_focus=True):
             return None
         self._top = max(0, min(self._top, self.cursor, len(self.rows) - room), self.cursor - room + 1)
         if not self.rows:
-            self.set_heading([self.table.title, f" /{self._filter}" * bool(self._filter)])
-            empty = "No row matches. Press / to change the filter" if self.table.rows else self.table.empty
+            self._set_heading("")
+            empty = (
+                "No row matches. Press / to change the filter, or Esc to clear it"
+                if self.table.rows
+                else self.table.empty
+            )
             return self.show(wrapped([Styled(empty, "dim")], self.size.width))
         columns = self.table.columns
         shown = range(self._top, min(len(self.rows), self._top + room))
@@ -131,12 +151,31 @@ class TablePane(Lines, can_focus=True):
             self._widths[index, column.name] = widths[-1]
         gap = " " * (2 if sum(widths) + 2 * len(widths) <= self.size.width else self.GAP)
         total = sum(widths) + len(gap) * len(widths)
-        self._pan = max(0, min(self._pan, total - self.size.width))
+        self._edges = list(itertools.accumulate(width + len(gap) for width in widths))
+        # Scrolling stops at the start of a column, so that no number loses its head.
+        starts = [edge - self._frozen_width for edge in self._edges[:-1] if edge >= self._frozen_width]
+        last = next((start for start in (0, *starts) if total - start <= self.size.width), max(starts, default=0))
+        self._pan = min(max([0, *(start for start in starts if start <= self._pan)]), last)
         lines = [self._line(cells, widths, gap, at) for cells, at in zip(grid, (-1, *shown), strict=True)]
         place = f" {self.cursor + 1:,}/{len(self.rows):,}" * (len(self.rows) > room)
         more = " ←" * bool(self._pan) + " →" * (total - self._pan > self.size.width)
-        self.set_heading([self.table.title, f" /{self._filter}" * bool(self._filter), Styled(place + more, "dim")])
+        self._set_heading(place + more)
         return self.show(lines)
+
+    def _set_heading(self, position: str) -> None:
+        heading: list[Cell] = [self.table.title]
+        if self._filter:
+            heading.append(
+                Styled(f" /{self._filter}: {len(self.rows):,} of {len(self.table.rows):,}, esc clears", "shade2")
+            )
+        heading.append(Styled(position, "dim"))
+        self.set_heading([*heading, *(part for cell in self.table.legend for part in ("  ", cell))])
+
+    @property
+    def _frozen_width(self) -> int:
+        """Columns stay in view only while they leave room for the others."""
+        edges = [edge for edge in self._edges[: self.table.frozen] if edge <= 0.6 * self.size.width]
+        return max(edges, default=0)
 
     def _header(self, index: int, column: Column) -> str:
         sorted_by = self._sort is not None and index == self._sort % len(self.table.columns)
@@ -150,11 +189,13 @@ class TablePane(Lines, can_focus=True):
             parts += [gap, cell, padding] if column.left else [gap + padding, cell]
         parts[0] = (">" if at == self.cursor else " ") + text_of(parts[0])[len(gap) :]
         look = None if at != self.cursor else _CURSOR if self.has_focus else _RESTING
-        strip, end = self.strip(parts, look), self._pan + self.size.width
-        if not strip.crop(end).text.strip():
-            return strip.crop(self._pan, end)
+        strip, frozen = self.strip(parts, look), self._frozen_width
+        if self._pan:
+            strip = Strip.join([strip.crop(0, frozen), strip.crop(frozen + self._pan)])
+        if not strip.crop(self.size.width).text.strip():
+            return strip.crop(0, self.size.width)
         # Half a number would read as another number, so the line ends at a whole word.
-        shown = strip.crop(self._pan, end - 1)
+        shown = strip.crop(0, self.size.width - 1)
         whole = cell_len(_BARE_NAME.sub("", shown.text.rpartition(" ")[0]) or shown.text)
         return Strip.join([shown.crop(0, whole), self.strip([" " * (shown.cell_length - whole), "…"], look)])
 
@@ -167,8 +208,10 @@ class TablePane(Lines, can_focus=True):
     def action_page(self, pages: int) -> None:
         self.action_move(pages * max(1, self.size.height - 1))
 
-    def action_pan(self, cells: int) -> None:
-        self._pan += cells
+    def action_pan(self, by: int) -> None:
+        """By one column."""
+        starts = (edge - self._frozen_width for edge in self._edges)
+        self._pan = next((start for start in starts if start > self._pan), self._pan) if by > 0 else self._pan - 1
         self.redraw()
 
     def action_open(self) -> None:
@@ -185,11 +228,20 @@ class TablePane(Lines, can_focus=True):
         self._rearrange()
 
     def action_filter(self) -> None:
-        def apply(words: str) -> None:
-            self._filter = words.strip()
+        def apply(typed: str) -> None:
+            filtering.parse(self.table, typed)
+            self._filter = typed.strip()
             self._rearrange()
 
-        self.app.push_screen(Ask("Show the rows that hold all these words", apply, self._filter))
+        question = "Show the rows that hold all these words and comparisons, as in: lr>0.01 status=failed"
+        self.app.push_screen(Ask(question, apply, self._filter))
+
+    def action_unfilter(self) -> None:
+        self._filter = ""
+        self._rearrange()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "unfilter" or bool(self._filter)
 
     def action_copy(self, whole: bool) -> None:
         """Through the terminal (OSC 52), so that it works over SSH."""
@@ -202,6 +254,7 @@ class TablePane(Lines, can_focus=True):
 
     def _rearrange(self) -> None:
         self.set_table(self.table)
+        self.refresh_bindings()
         self.post_message(self.Moved())
 
     def on_resize(self) -> None:
@@ -214,10 +267,26 @@ class TablePane(Lines, can_focus=True):
         self.call_next(self.redraw)
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and offset.y:
+        if not (offset := event.get_content_offset(self)):
+            return
+        if offset.y:
             self.action_move(self._top + offset.y - 1 - self.cursor)
             if event.chain == 2:
                 self.action_open()
+        elif self.check_action("sort", ()):
+            self._sort_by(bisect_right(self._edges, offset.x + (self._pan if offset.x >= self._frozen_width else 0)))
+
+    def _sort_by(self, index: int) -> None:
+        """Rising, then falling, and then as it was."""
+        if index >= len(self.table.columns):
+            return
+        if index != self._sort:
+            self._sort, self._reverse = index, False
+        elif self._reverse:
+            self._sort, self._reverse = None, False
+        else:
+            self._reverse = True
+        self._rearrange()
 
     def on_mouse_scroll_down(self) -> None:
         self.action_move(1)
