@@ -41,7 +41,7 @@ def watching():
 
 def keys():
     """From a key that reorders the population to its answer on the terminal, and the bytes written, at 120 × 40."""
-    for members, hidden in ((16, [128, 128]), (1024, [16])):
+    for members, hidden in ((16, [128, 128]), (1024, [16]), (10_000, [4])):
         sets = f"method.population={members}", f"params.hidden={hidden}", "train.steps=1000000"
         with Terminal(_preset("digits-pbt", *sets)) as terminal:
             _start(terminal)

@@ -17,15 +17,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @pytest.mark.slow
-def test_its_commands_work_and_its_links_lead_somewhere(page):
+def test_its_commands_work_and_its_links_lead_somewhere(page, tmp_path):
     text = page.read_text("utf-8")
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text):
         if name := re.match(r"# (\w+\.(?:py|toml|yaml))\n", block):
             Path(name[1]).write_text(block)
         elif language == "sh":
             path = {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
-            done = subprocess.run(["sh", "-e"], input=block, env=os.environ | path, capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
+            # To a file, since a pipe would stay open for as long as any process that they leave behind.
+            with (tmp_path / "printed").open("w") as printed:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": printed, "stderr": printed}
+                done = subprocess.run(["sh", "-ec", block], env=os.environ | path, timeout=600, **streams)
+            assert done.returncode == 0, (tmp_path / "printed").read_text()
         elif language == "toml":
             data = "" if "command =" in block else '[data]\nsource = "iris"\n'
             loading.from_text(data + block, Path("shown.toml"))

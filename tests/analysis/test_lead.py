@@ -85,7 +85,7 @@ async def test_a_lead_within_the_noise_is_said_everywhere():
     )
     async with console(run=run) as ui:
         await ui.see(line)
-        assert "Test: accuracy 50.00%" in ui.text()
+        assert "test 50.00%" in ui.text()
 
 
 def test_a_clear_lead_needs_no_words():

@@ -84,7 +84,7 @@ def test_a_range_test_is_refused():
 
 async def test_the_console_has_a_key_for_it():
     async with console(run=finish(small("random"))) as ui:
-        await ui.see("f confirms it")
+        await ui.see("f confirms the winner")
         await ui.press("f")
         await ui.enter("top 2, seeds 3")
         await ui.see("finished")

@@ -159,7 +159,7 @@ def test_a_branch_inherits_trials_that_lack_an_inactive_name():
 async def test_the_editor_adds_a_condition_and_shows_its_fault():
     Path("mine.toml").write_text(loading.to_toml(small("random", *WIDE)))
     async with console("mine.toml") as ui:
-        await ui.press("e")
+        await ui.press("e", "v")
         ui.page.form.point_at(("when",))
         await ui.press("a")
         await ui.enter("dropout = activation == 'rel'")

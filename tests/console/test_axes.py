@@ -58,7 +58,7 @@ def test_thinning_keeps_real_points_the_extremes_and_the_gaps():
 def test_the_console_leaves_a_gap_empty_and_draws_a_lone_value(smoothing):
     y = np.full(4001, np.nan)
     y[:1500], y[4000] = np.linspace(0, 1, 1500), 0.5
-    lines = draw(Chart("", [line(y)]), Lens(smoothing=smoothing), 44, 10, braille=False)
+    lines = draw(Chart("", [line(y)]), Lens(smoothing=smoothing), 44, 10, braille=False).lines
     rows = ["".join(part.text for part in parts) for parts in lines[:-1]]
     assert not any("*" in row[21:-1] for row in rows)
     assert any(row.endswith("*") for row in rows)
@@ -82,3 +82,9 @@ def test_tick_labels_differ_and_say_the_value_at_their_place(size, reach, log, p
 def test_an_accuracy_that_is_in_percent_already_is_not_multiplied_again():
     framed = frame(Chart("", [line([80, 90, 100])], percent=True), Lens(), 100)
     assert [label for _, label in framed.y.ticks(2)] == ["80", "90", "100"]
+
+
+def test_a_curve_that_ends_early_stays_in_the_frame():
+    early = Series(np.array([0.0]), np.array([0.9]), 0)
+    chart = Chart("", [Series(np.arange(50.0), np.linspace(0.3, 0.4, 50), "plain"), early], settle=True)
+    assert frame(chart, Lens(), 100).y.high == 0.9

@@ -121,7 +121,7 @@ async def test_the_mouse_sorts_picks_a_point_and_changes_tabs():
         assert table.current.member.params["lr"] == page.charts[0].cursor.x >= rates[-4]
         await ui.pilot.click("#tabs", offset=(22, 0))
         await ui.until(lambda: isinstance(ui.page, RunsPage))
-        await ui.see("test accuracy")
+        await ui.see("validation accuracy 100.00% · test")
 
 
 def test_the_charts_of_a_search_hold_the_real_points():

@@ -41,7 +41,7 @@ def test_flags_and_scores_are_read_without_running_the_script():
 
 def test_hydras_config_is_offered_by_dotted_names():
     [example] = (ROOT / "examples" / "scripts" / "hydra").glob("*.py")
-    assert {flag.word: type(flag.default) for flag in flags.read(example).flags}["optim.lr"] is float
+    assert {flag.word: type(flag.default) for flag in flags.read(example).flags}["optimizer.lr"] is float
 
 
 async def test_from_a_script_to_a_winner():

@@ -132,7 +132,7 @@ def test_under_no_color_all_is_in_the_terminals_own_colours(monkeypatch):
 
 @pytest.mark.parametrize(
     "way_in",
-    [{"/": "all these words"}, {"e": "Form", "j\r": "accept"}, {"e": "Form", "t": "━TOML"}],
+    [{"/": "all these words"}, {"e": "Form", "\r": "accept"}, {"e": "Form", "t": "━TOML"}],
     ids=["a dialog", "a value", "the TOML"],
 )
 def test_keys_that_arrive_in_a_bunch_keep_their_order(way_in):

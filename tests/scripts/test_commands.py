@@ -270,5 +270,6 @@ async def test_the_console_edits_a_command_runs_it_in_the_background_and_shows_t
         await ui.see("script.py")
         assert "[data]" not in ui.text()
         await ui.press("r")
-        await ui.see("Command: ")
-        assert not ui.app.host.busy and summary(runs.find("latest"))["best"]["command"] in ui.text()
+        await ui.see("C copies the command")
+        await ui.press("C")
+        assert not ui.app.host.busy and summary(runs.find("latest"))["best"]["command"] == ui.app.clipboard

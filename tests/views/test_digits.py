@@ -87,7 +87,7 @@ async def test_the_list_of_runs_and_the_overlay():
     assert_right([text_of(column.cell("validation loss")) for column in table.columns[1:]], HUGE)
     async with console() as ui:
         await ui.press("3")
-        listed = {row[0]: row[2] for row in rows_under("Runs", ui.text(), 3)}
+        listed = {row[6]: row[2] for row in rows_under("Runs", ui.text(), 3)}
     assert_right([listed[run.id] for run in runs], HUGE)
 
 
@@ -113,7 +113,7 @@ async def test_steering_offers_a_value_inside_its_prior():
         ui.app.push_screen(Steering(ui.page, ui.page.view.members[0]).menu())
         await ui.see("Steer #0")
         await ui.press("v")
-        assert ui.app.focused.value == "momentum = 0.9996"
+        assert ui.app.focused.value == "0.9996"
 
 
 def test_only_the_rows_on_show_are_formatted():

@@ -47,7 +47,7 @@ def assert_population(text):
         ["#1", "2", "70.00%", "2.00e-02"],
         ["#0", "3", "50.00%", "1.80e-04"],
     ]
-    assert "Best: member 0 at step 8, with lr 1.30e-02" in text
+    assert "Best: member 0 at step 8" in text and "lr 1.30e-02" in text
 
 
 @pytest.mark.parametrize("draw", [shown, reported])
@@ -69,12 +69,12 @@ async def test_the_console_shows_the_same_and_opens_the_winners_ancestors():
 
 def test_the_winners_curves_run_through_its_ancestors_to_a_mark():
     view = overwritten().read().view
-    _, accuracy, rate = (chart(view, Focus()) for chart in method_view(view).charts)
+    accuracy, rate, _ = (chart(view, Focus()) for chart in method_view(view).charts)
     assert accuracy.series[-1].y.tolist() == [0.8, 0.99]
     assert rate.series[-1].y.tolist() == [0.02, 0.013]
     assert accuracy.marks == rate.marks == [(8, "best")]
-    own = method_view(view).charts[1](view, Focus(member=0))
-    assert (own.series[-1].y.tolist(), own.marks) == ([0.3, 0.99, 0.5], [])
+    own = method_view(view).charts[0](view, Focus(member=0))
+    assert (own.series[-1].y.tolist(), own.marks) == ([0.3, 0.99, 0.5], [(8, "best")])
 
 
 async def test_steering_on_the_winners_row_and_the_offered_donor_are_the_present_leader():

@@ -60,6 +60,8 @@ class RunView:
         self.batch_workers: list[int] = []
         self.silent: dict[int, float] = {}
         """From a live run's pulse: the members that give no sign of life, and for how many seconds."""
+        self._numbers: dict[str, Column] = {}
+        """By hyperparameter, its value in each of the `configs` so far."""
         self.damaged_lines = 0
         self.version = 0
         """Rises with every event, so that a screen knows when to draw."""
@@ -173,16 +175,22 @@ class RunView:
 
     def values(self, name: str, rows: np.ndarray) -> Column:
         """A numeric hyperparameter at these rows of the history; NaN where it is not a number."""
-        used, where = np.unique(self.history["config"][rows], return_inverse=True)
-        found = (self.configs[int(config)].get(name) for config in used)
-        return np.array([value if isinstance(value, int | float) else math.nan for value in found], float)[where]
+        known = self._numbers.get(name, np.empty(0))
+        if len(known) < len(self.configs):
+            found = (params.get(name) for params in self.configs[len(known) :])
+            added = [value if isinstance(value, int | float) else math.nan for value in found]
+            known = self._numbers[name] = np.append(known, added)
+        return known[self.history["config"][rows].astype(np.intp)]
 
     def apply(self, event: ev.Event) -> None:
         self.version += 1
         self.members.apply(event)
         match event:
-            case ev.Replace() | ev.Retune():
+            case ev.Replace():
                 self.happenings.append(event)
+            case ev.Retune():
+                self.happenings.append(event)
+                self._numbers.clear()  # It may have given earlier configs a value that they lacked.
             case ev.Scores():
                 for member, error in event.errors.items():
                     self.errors.setdefault(error, []).append(member)

@@ -137,7 +137,10 @@ def frame(chart: Chart, lens: Lens, points: int) -> Framed | None:
         first = last - (last - first) / 2**lens.zoom
         lines = [_from(line, first) for line in lines if line.x.max() >= first]
     settled = first + (last - first) * 0.1 if chart.settle and not lens.zoom else first
-    seen = np.concatenate([line.y[line.x >= settled] for line in lines if not line.series.faint] or [np.empty(0)])
+    # A curve that ends early, as a winner's may, keeps at least its end in the frame.
+    seen = np.concatenate(
+        [line.y[line.x >= min(settled, line.x[-1])] for line in lines if not line.series.faint] or [np.empty(0)]
+    )
     seen = seen if len(seen) > 3 else np.concatenate([line.y for line in lines])
     x = Axis(float(first), float(last), chart.log_x, names=chart.x_names)
     if len(chart.x_names) > 1 and all(line.series.dots for line in lines):  # Room beside the first and last option.

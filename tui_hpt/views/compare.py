@@ -319,7 +319,6 @@ VIEW = MethodView(
     [
         lambda view, focus: _curves(view, curves.chosen_metric(view, focus), *_shown(view, focus)),
         lambda view, focus: _curves(view, "train_loss", *_shown(view, focus)),
-        effective_rates,
     ],
     result,
     verdict,

@@ -1,5 +1,6 @@
 """The charts that most methods show: scores and hyperparameters over time, with the population's band."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -34,7 +35,8 @@ def thinned(view: RunView) -> Rows:
     """The history's rows at up to `POINTS` evenly spread evaluations, fewer for many members, and the winner's."""
     at = view.history["at"]
     ticks = np.unique(at[np.flatnonzero(np.diff(at, prepend=-1))])
-    most = max(40, min(POINTS, 16_000 // max(1, len(view.members))))
+    members = max(1, len(view.members))
+    most = min(POINTS, max(40, 16_000 // members), max(8, 80_000 // members))
     if len(ticks) <= most:
         return np.arange(len(at))
     kept = ticks[np.linspace(0, len(ticks) - 1, most).astype(int)]
@@ -87,7 +89,7 @@ def score_chart(view: RunView, column: str, series: Draw) -> Chart:
     values = view.history[column]
     drawn = series(values.__getitem__)
     log = metric == "loss" and not any((one.y <= 0).any() for one in drawn)
-    title = f"{'Validation' if split == 'valid' else 'Training'} {metric}"
+    title = f"{'Validation' if split == 'valid' else 'Training'} {re.sub('^val(id)?_', '', metric)}"
     return Chart(title, drawn, view.unit, log_y=log, percent=metric in ("accuracy", "error"), settle=True)
 
 

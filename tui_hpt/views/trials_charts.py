@@ -126,7 +126,8 @@ def against_values(view: RunView, focus: Focus) -> Iterator[Chart]:
     """Each member's best score against each of its values."""
     rows = best_rows(view)
     for name, prior in _searched(view, focus):
-        series = _points(view, focus, rows, _places(prior, _values(view, rows, name)))
+        x = _places(prior, _values(view, rows, name)) if prior.options else view.values(name, rows)
+        series = _points(view, focus, rows, x)
         chart = Chart(f"{view.metric}: {name}", series, name, log_x=prior.log, percent=text.is_share(view.metric))
         chart.x_names = [text.brief(name, option)[:12] for option in prior.options]
         yield chart
@@ -152,7 +153,7 @@ def parallel(view: RunView, focus: Focus) -> Chart:
     heights.append(1 - np.array(drawn) / max(1, len(rows) - 1))
     table, x = np.array(heights).clip(0, 1).T, np.arange(len(heights), dtype=float)
     series = [
-        Series(x, line, "good" if at in leaders else "dim", faint=True) for at, line in zip(drawn, table, strict=True)
+        Series(x, line, "plain" if at in leaders else "dim", faint=True) for at, line in zip(drawn, table, strict=True)
     ]
     if leaders:
         series[-len(highlighted) - 1].label = f"best {len(leaders)}"

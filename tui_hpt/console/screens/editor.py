@@ -69,7 +69,9 @@ class EditorPage(Page):
         self.form, self.toml = self.query_one(FormPane), self.query_one(TextArea)
         self.toml.border_title, self.toml.cursor_blink = "TOML", False
         self.set_interval(TICK, self._caption)
-        self.on_form_pane_changed(FormPane.Changed(self._first))
+        self.draw()
+        first = self._first or next((field.place for field in self.form.rows if not field.heading), ())
+        self.on_form_pane_changed(FormPane.Changed(first))
 
     def draw(self) -> None:
         fields, self.faults = [], {}

@@ -39,7 +39,9 @@ class SheetPane(Container):
             return True
 
         shown = list(islice(filter(has_values, charts), min(MOST, across * down))) or empty[:1]
-        columns = -(-len(shown) // down) or 1
+        # A single row is higher, and leaves no hole in the grid.
+        in_one_row = len(shown) <= across and down < len(shown)
+        columns = len(shown) if in_one_row else -(-len(shown) // down) or 1
         if self.styles.grid_size_columns != columns:
             self.styles.grid_size_columns = columns
         for at, pane in enumerate(self.query(ChartPane)):

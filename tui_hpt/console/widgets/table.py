@@ -4,6 +4,7 @@ import itertools
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from rich.cells import cell_len
@@ -16,6 +17,7 @@ from textual.strip import Strip
 from tui_hpt.console.screens.dialogs import Ask
 from tui_hpt.console.widgets.lines import Lines, wrapped
 from tui_hpt.errors import InputError
+from tui_hpt.garbage import uncollected
 from tui_hpt.text import counted, plain
 from tui_hpt.views import filtering
 from tui_hpt.views.parts import Cell, Column, Styled, Table, text_of
@@ -109,20 +111,25 @@ class TablePane(Lines, can_focus=True):
             rows, leading = list(filter(passes, rows)), list(filter(passes, leading))
         if not columns or (self._sort is None and not self._reverse):
             return rows
-        return leading + self._ordered(rows[len(leading) :] if leading else rows)
+        with uncollected():
+            return leading + self._ordered(rows[len(leading) :] if leading else rows)
 
     def _ordered(self, rows: Sequence[Any]) -> list[Any]:
         columns = self.table.columns
         if self._sort is None:
             return list(reversed(rows))
         column = columns[self._sort % len(columns)]
-        keyed = [(column.key(row) if column.key else text_of(column.cell(row)), row) for row in rows]
-        known = [(key, row) for key, row in keyed if key is not None and key == key]
-        known.sort(
-            key=lambda pair: (0, pair[0]) if isinstance(pair[0], int | float) else (1, str(pair[0])),
-            reverse=self._reverse,
-        )
-        return [row for _, row in known] + [row for key, row in keyed if key is None or key != key]
+        numbers, texts, unknown = [], [], []
+        for row in rows:
+            key = column.key(row) if column.key else text_of(column.cell(row))
+            if key is None or key != key:
+                unknown.append(row)
+            elif isinstance(key, int | float):
+                numbers.append((key, row))
+            else:
+                texts.append((str(key), row))
+        groups = (texts, numbers) if self._reverse else (numbers, texts)
+        return [row for group in groups for _, row in sorted(group, key=itemgetter(0), reverse=self._reverse)] + unknown
 
     def redraw(self) -> None:
         room = max(1, self.size.height - 1)
