@@ -4,13 +4,13 @@ PIP = $(BIN)/pip install --quiet --constraint constraints.txt $$($(PYTHON) -m tu
 GPU_VENV := $(if $(WHEELS),.venv-offline,.venv)
 TEST_TOOLS := hypothesis pytest pytest-asyncio pytest-timeout pytest-xdist
 
-.PHONY: run test lint check slow-check slurm-check examples-check docs bench gpu-check wheels
+.PHONY: run test lint check slow-check release-check slurm-check examples-check docs bench gpu-check wheels
 
 run: .venv/.run
 	$(BIN)/hpt-tui
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2 -m 'not (gpu or slow or slurm)'
+	$(BIN)/pytest -q -n 2 -m 'not (gpu or slow or release or slurm)'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,6 +22,9 @@ check: lint test
 
 slow-check: .venv/.dev
 	$(BIN)/pytest -q -n 2 -m slow
+
+release-check: .venv/.dev
+	$(BIN)/pytest -q -n 2 -m release
 
 slurm-check: .venv/.dev
 	$(BIN)/pytest -q -m slurm tests/test_slurm.py

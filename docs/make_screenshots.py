@@ -37,7 +37,7 @@ async def main():
         await shoot("lineage")
 
         await pilot.resize_terminal(100, 24)
-        await pilot.press("1", "s", "enter", "down", *"80", "down", "2", "down", "down", "~")
+        await pilot.press("1", "s", "enter", "down", *"60", "down", "2", "down", "down", "~")
         await shoot("start")
         await pilot.resize_terminal(168, 40)
         await pilot.press("enter")

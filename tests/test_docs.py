@@ -16,8 +16,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-@pytest.mark.slow
-def test_its_commands_work_and_its_links_lead_somewhere(page, tmp_path):
+@pytest.mark.release
+def test_its_commands_work(page, tmp_path):
     text = page.read_text("utf-8")
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text):
         if name := re.match(r"# (\w+\.(?:py|toml|yaml))\n", block):
@@ -40,7 +40,11 @@ def test_its_commands_work_and_its_links_lead_somewhere(page, tmp_path):
                 loading.load(
                     library.find(words[2]).path, [words[at + 1] for at, word in enumerate(words) if word == "--set"]
                 )
-    for target, heading in re.findall(r"\]\(([^):#]*)#?([\w-]*)\)", text):
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\(([^):#]*)#?([\w-]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.read_text("utf-8").lower(), heading

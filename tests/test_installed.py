@@ -74,3 +74,11 @@ def test_past_a_limit_the_refusal_takes_little_memory(words):
     source = "wide.csv" if "columns" in words else "iris"
     Path("big.toml").write_text(f'data.source = "{source}"\n{PAST_A_LIMIT[words]}')
     assert words in cli("run", "big.toml", status=2, preexec_fn=cap).stderr
+
+
+def test_a_table_from_training_to_predictions():
+    Path("t.csv").write_text("size,kind\n" + "".join(f"{at % 2 + at / 100},{'ab'[at % 2]}\n" for at in range(40)))
+    Path("p.toml").write_text('params.lr = 0.05\ntrain.steps = 100\n[data]\nsource = "t.csv"\ntarget = "kind"')
+    cli("run", "p.toml")
+    rows = [line.split(",") for line in cli("predict", "latest", "t.csv").stdout.splitlines()[1:]]
+    assert [row[2] for row in rows] == [row[1] for row in rows]

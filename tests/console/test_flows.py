@@ -227,7 +227,7 @@ KEYS = [
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.slow
+@pytest.mark.release
 async def test_random_keys_and_sizes_never_crash_the_console_or_its_run(seed, monkeypatch):
     rng = random.Random(seed)
     async with console(endless()) as ui:

@@ -15,6 +15,7 @@ parser.add_argument("--data", required=True)
 parser.add_argument("-l", "--learning-rate", type=float, default=1e-2)
 parser.add_argument("--layers", type=int, default=4)
 parser.add_argument("--act", choices=["relu", "tanh"], default="relu")
+parser.add_argument("--widths", type=int, nargs="+", default=[8])
 parser.add_argument("--amp", action="store_true")
 args = parser.parse_args()
 print(f"train loss 1.0, val_loss {args.learning_rate + args.layers}")
@@ -29,9 +30,10 @@ def test_flags_and_scores_are_read_without_running_the_script():
         ("--learning-rate", 0.01),
         ("--layers", 4),
         ("--act", "relu"),
+        ("--widths", [8]),
     ]
     assert source.scores == ["val_loss", "train_loss"] and not Path("ran").exists()
-    values = dict(zip(source.flags, ["my data", "", "~", "~"], strict=True))
+    values = dict(zip(source.flags, ["my data", "", "~", "~", ""], strict=True))
     table = script.table_for(Path("train.py"), values, "max kappa", "9", "1")
     assert table["params"] == {"layers": "choices([2, 4, 8])", "act": "choices(['relu', 'tanh'])"}
     assert table["code"]["command"].endswith("train.py '--data=my data' --layers={layers} --act={act}")

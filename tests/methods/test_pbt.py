@@ -123,7 +123,7 @@ def test_if_every_member_diverges_there_is_no_winner(method):
     assert (summary(runs.find("latest"))["status"], summary(runs.find("latest"))["best"]) == ("failed", None)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_mnist_pbt_stops_early_at_the_published_accuracy(outside_data):
     result = summary(finish(loading.load(library.find("mnist-pbt").path, [f"data.path={outside_data / 'mnist'}"])))
     assert result["step"] < 20_000

@@ -19,7 +19,7 @@ _SCORE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Flag:
     word: str
     """As it is typed: `--lr`, or Hydra's `optim.lr`."""
