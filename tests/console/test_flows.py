@@ -46,6 +46,7 @@ async def test_steering_is_checked_journalled_and_survives_a_resume():
     async with console(endless("method.confidence=0.999999", "method.window=5000")) as ui:
         run = await start(ui)
         page = ui.page
+        await ui.see("q quit")
 
         async def steer(member, key):
             page.tables[0].point_at(member)

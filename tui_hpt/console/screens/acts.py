@@ -80,7 +80,9 @@ class RunActs(Page):
         Binding("b", "branch", "Branch: a new run with priors that the results suggest", show=False),
         Binding("x", "export", "export"),
         Binding("f", "confirm", "Confirm: train the best few again under fresh seeds", show=False),
-        Binding("c", "carry_on", "carry on", tooltip="Carry the result into a new preset"),
+        # The footer of a live run has no room for it.
+        Binding("c", "carry_on('ended')", "carry on", tooltip="Carry the result into a new preset"),
+        Binding("c", "carry_on('live')", "Carry the result into a new preset", show=False),
     ]
 
     def subject(self) -> Subject | None:
@@ -106,6 +108,8 @@ class RunActs(Page):
                 return not live and subject.status != "finished"
             case ("extend",):
                 return subject.status == "finished"
+            case ("carry_on", when):
+                return live == (when == "live")
             case ("confirm",):
                 return not live and METHODS[subject.method].ranks
             case ("importance",):
@@ -142,7 +146,7 @@ class RunActs(Page):
         else:
             self._with_view(lambda run, view: self.shell.edit(branch_draft(run, view, {})))
 
-    def action_carry_on(self) -> None:
+    def action_carry_on(self, when: str = "") -> None:
         def edit(view: RunView, make: Callable[[RunView], Preset]) -> None:
             preset = make(view)
             self.shell.edit(Draft.new(f"{view.created.title}-{preset.method.name}", to_toml(preset)))
