@@ -45,6 +45,12 @@ class Driver:
         await self.pilot.pause()
         return value
 
+    async def settle(self):
+        """Until the screen has stopped changing, which may take a few layouts."""
+        before = None
+        while before != (before := self.text()):
+            await self.pilot.pause(0.3)
+
     async def see(self, words):
         await self.until(lambda: words in self.text())
 

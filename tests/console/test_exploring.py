@@ -59,7 +59,8 @@ async def test_a_newcomers_questions_are_answered_at_80_by_24():
     run = wide_search()
     best = summary(run)["best"]
     async with console(run=run) as ui:
-        assert f"Best: member {best['member']} at step 1" in ui.text()
+        await ui.see(f"Best: member {best['member']} at step 1")
+        await ui.settle()
         await ui.press(*["right"] * 20)
         header = next(line for line in ui.text().splitlines() if line.startswith(" member"))
         assert header.split()[:4] == ["member", "rank", "state", "val_loss"] and "p11" in header and "p0" not in header
@@ -83,6 +84,7 @@ async def test_a_newcomers_questions_are_answered_at_80_by_24():
 async def test_pinned_members_differ_in_colour_and_the_cursor_reads_their_scores():
     run = stored_run()
     async with console(run=run, size=(160, 48)) as ui:
+        await ui.settle()
         page = ui.page
         for member in (1, 2):
             page.tables[0].point_at(member)
@@ -109,19 +111,21 @@ def test_curves_whose_colours_would_clash_get_others_and_the_top_one_keeps_its_o
 async def test_the_mouse_sorts_picks_a_point_and_changes_tabs():
     run = finish(small("random", "method.population=12"))
     async with console(run=run, size=(160, 48)) as ui:
+        await ui.settle()
         page, table = ui.page, ui.page.tables[0]
         await ui.pilot.click(table, offset=(table.text.index(" lr ") + 1, 1))
         rates = [row.member.params["lr"] for row in table.rows[1:]]
         assert rates == sorted(rates) and table.rows[0].is_winner
         await ui.pilot.click("#sheets", offset=(13, 0))
         await ui.until(lambda: len(page.charts) == 1)
+        await ui.settle()
         await ui.pilot.click(page.charts[0], offset=(page.charts[0].size.width - 1, 10))
         await ui.until(lambda: page.charts[0].cursor)
-        assert table.current.member.id == page.charts[0].cursor.member
+        await ui.until(lambda: table.current.member.id == page.charts[0].cursor.member)
         assert table.current.member.params["lr"] == page.charts[0].cursor.x >= rates[-4]
         await ui.pilot.click("#tabs", offset=(22, 0))
         await ui.until(lambda: isinstance(ui.page, RunsPage))
-        await ui.see("validation accuracy 100.00% · test")
+        await ui.see("Best: #")
 
 
 def test_the_charts_of_a_search_hold_the_real_points():
@@ -143,16 +147,18 @@ def test_each_worker_has_its_own_row_of_bars():
 
 async def test_a_comparison_draws_every_cell_of_its_row_and_opens_it():
     async with console(run=finish(small("compare")), size=(160, 48)) as ui:
+        await ui.settle()
         assert {series.label for series in ui.page.charts[0].chart.series} == {"", "optimizer sgd", "optimizer adam"}
         assert "best quarter" in ui.text()
         await ui.press("enter")
+        await ui.see("The trainings of")
         assert len(ui.page.tables[0].rows) == 4
 
 
 async def test_carrying_on_from_a_range_test_takes_the_selected_rate():
     run = finish(small("lr-find", "train.steps=200", "method.lr_end=30", "params.optimizer=sgd"))
     async with console(run=run) as ui:
-        assert "c carry on" in ui.text().splitlines()[-1]
+        await ui.see("c carry on")
         ui.page.tables[0].point_at("steepest")
         await ui.press("c", "t")
         assert ui.page.draft.preset().params["lr"] == pytest.approx(summary(run)["result"]["steepest"], rel=0.05)

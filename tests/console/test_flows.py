@@ -33,7 +33,7 @@ async def test_each_method_runs_to_its_result_with_the_history_that_the_cli_give
     async with console(preset_file(method)) as ui:
         await ui.press("r")
         await ui.see("Next: ")
-        assert any("⠀" < glyph <= "⣿" for glyph in ui.text())
+        await ui.until(lambda: any("⠀" < glyph <= "⣿" for glyph in ui.text()))
         run = ui.page.run
     if method == "pbt":
         cli("run", "small.toml")
@@ -96,6 +96,7 @@ async def test_sorting_filtering_history_events_and_lineage():
     run = stored_run()
     view = run.read().view
     async with console(run=run, size=(160, 48)) as ui:
+        await ui.settle()
         page = ui.page
         await ui.press("o", "O", "home")
         assert [row.member.id for row in page.tables[0].rows if row.rank] == sorted(view.members, reverse=True)

@@ -31,7 +31,7 @@ async def test_snapshots(size, monkeypatch):
     async with console(size=size) as ui:
         for name, keys in SCREENS.items():
             await ui.press(*keys)
-            await ui.pilot.pause(0.3)
+            await ui.settle()
             shown.append(f"==== {name}\n{ui.text()}\n")
     path = Path(__file__).with_name("snapshots") / "{}x{}.txt".format(*size)
     if os.environ.get("HPT_TUI_NEW_SNAPSHOTS"):
