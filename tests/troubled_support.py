@@ -37,6 +37,8 @@ def processes():
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             ours = process.environ().get("HPT_TUI_HOME") == os.environ["HPT_TUI_HOME"]
-            if ours and process.pid != os.getpid() and process.status() != "zombie":
+            # The launcher that the tests share has the environment of whichever test needed it first.
+            is_shared = process.ppid() == os.getpid() and "tui_hpt.engine.serve" in process.cmdline()
+            if ours and not is_shared and process.pid != os.getpid() and process.status() != "zombie":
                 found.append(process)
     return found
