@@ -82,8 +82,7 @@ def _encode(tables: Joined, data: Data) -> Splits:
             column = tables.column(name, declared.get(name))
             if column.kind == "date" and name in listed:
                 raise InputError(f"data.inputs: '{name}' holds dates. List it in data.numeric or data.categorical too")
-            is_index = name in main.unnamed and main.loaded.has_header
-            choices.consider(column, wanted=name in declared or name in listed, unnamed=is_index)
+            choices.consider(column, wanted=name in declared or name in listed, unnamed=name in main.unnamed)
     if not choices.inputs:
         raise InputError(" ".join(["data: no column is left to learn from.", *choices.notes()]))
 

@@ -20,8 +20,7 @@ _ROWS_AT_ONCE = 1000
 
 def chunks(table: Table, columns: dict[str, NDArray[Any]], classes: Sequence[Any] | None) -> Iterator[str]:
     """The text, in pieces. Where a column holds whole numbers, they are places among the `classes`, or -1."""
-    blank = table.unnamed if table.loaded.has_header else ()
-    yield _line("" if name in blank else name for name in unique_names([*table.names, *columns])) + "\n"
+    yield _line("" if name in table.unnamed else name for name in unique_names([*table.names, *columns])) + "\n"
     file = _file_to_copy(table)
     rows = _lines_of(file, table.loaded.rows_above) if file else _rewritten(table)
     pairs = zip(rows, _predicted(table.database.cursor(), columns, classes), strict=True)
@@ -72,8 +71,7 @@ def _rewritten(table: Table) -> Iterator[str]:
         safe = f"CASE WHEN {_is_formula(cell)} THEN '''' || {cell} ELSE {cell} END"
         quoted = f"""'"' || replace({safe}, '"', '""') || '"'"""
         cells.append(rf"""CASE WHEN regexp_matches({cell}, '[,"\r\n]') THEN {quoted} ELSE {safe} END""")
-    rows = f"FROM ({table.loaded.as_written}) LIMIT {table.rows}"
-    return _fetched(table.database, f"SELECT concat_ws(',', {', '.join(cells)}) FROM ({rows})")
+    return _fetched(table.database, f"SELECT concat_ws(',', {', '.join(cells)}) FROM ({table.as_written})")
 
 
 def _is_formula(cell: str) -> str:

@@ -28,7 +28,9 @@ class Table:
         self.database, self.path, self.options, self.notes = database, path, options, loaded.notes
         self.loaded = loaded
         self.names = unique_names([name or f"column {at}" for at, name in enumerate(loaded.names, 1)])
-        self.unnamed = {name for name, written in zip(self.names, loaded.names, strict=True) if not written}
+        headed = zip(self.names, loaded.names, strict=True) if loaded.has_header else ()
+        self.unnamed = {name for name, written in headed if not written}
+        """The columns whose cell in the header is blank, as that of pandas' index is."""
         self.repeated = [name for name, count in Counter(loaded.names).items() if name and count > 1]
         """Names that the header has more than once. The second such column is `name (2)`."""
         self._sources = {name: f"c{at}" for at, name in enumerate(self.names)}
@@ -48,6 +50,11 @@ class Table:
         """How it was saved, which settles doubts about another table from the same hands."""
         loaded = self.loaded
         return replace(self.options, separator=loaded.separator, header=loaded.has_header, decimal=loaded.decimal)
+
+    @property
+    def as_written(self) -> str:
+        """A query for its rows, with each cell as the file has it, in the columns c0, c1, …"""
+        return f"FROM ({self.loaded.as_written}) LIMIT {self.rows}"
 
     def lookup(self, name: str) -> list[str]:
         """The columns that a name can mean, in any letter case or spacing. Without a header, `3` is `column 3`."""
@@ -97,8 +104,7 @@ class Table:
         if name not in self._spellings:
             table, source = "t", self._sources[name]
             if self.holds_numbers(name):  # They may have been converted.
-                rows = f"FROM ({self.loaded.as_written}) LIMIT {self.rows}"
-                self.database.execute(f"CREATE TABLE IF NOT EXISTS written AS {rows}")
+                self.database.execute(f"CREATE TABLE IF NOT EXISTS written AS {self.as_written}")
                 table = "written"
             text = f"coalesce({source}::VARCHAR, '')"
             distinct = f"SELECT {text} AS text, count(*) FROM {table} GROUP BY 1 ORDER BY 1"

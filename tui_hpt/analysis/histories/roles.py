@@ -96,8 +96,7 @@ def _marked(table: Table) -> dict[str, str]:
 
 def _is_bookkeeping(table: Table, name: str) -> bool:
     is_own_export = name == "steps" and "best_step" in table.names
-    is_index = name in table.unnamed and table.loaded.has_header
-    return is_own_export or is_index or _BOOKKEEPING.fullmatch(name.lower()) is not None
+    return is_own_export or name in table.unnamed or _BOOKKEEPING.fullmatch(name.lower()) is not None
 
 
 def _is_score(column: Column) -> bool:

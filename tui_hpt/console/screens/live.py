@@ -35,6 +35,13 @@ DRAWING_SHARE = 0.03
 """Of the clock. Drawing holds the interpreter's lock, and training in this process waits meanwhile."""
 
 
+def _member_of(row: object) -> int | None:
+    """The member that a table's row stands for, if any."""
+    if isinstance(row, Standing):
+        return row.member.id
+    return row.member if isinstance(row, Result) else None
+
+
 class LivePage(ChartedPage):
     TAB = "Run"
     BINDINGS = [
@@ -85,12 +92,9 @@ class LivePage(ChartedPage):
     def charts(self) -> list[ChartPane]:
         return self._sheet_pane.panes
 
-    @property
-    def is_short(self) -> bool:
-        return self.app.size.height < 44
-
     def on_resize(self) -> None:
-        self.query_one("#findings", Prose).most = 3 if self.app.size.height < 36 else 4 if self.is_short else 6
+        height = self.app.size.height
+        self.query_one("#findings", Prose).most = 3 if height < 36 else 4 if height < 44 else 6
         self.once_laid_out(self.draw)
 
     def on_screen_resume(self) -> None:
@@ -160,7 +164,7 @@ class LivePage(ChartedPage):
     def _describe_selection(self) -> None:
         row, view = self.chosen.row, self.view
         is_winner = isinstance(row, Standing) and row.is_winner
-        member = row.member.id if isinstance(row, Standing) else self.chosen.member
+        member = _member_of(row)
         if (member is not None) != self.has_class("selects"):
             self.set_class(member is not None, "selects")
             self.once_laid_out(self.draw)
@@ -178,7 +182,7 @@ class LivePage(ChartedPage):
         if action == "member_log":
             return self.view.preset.has_own_code
         if action == "pin":
-            return isinstance(self.chosen.row, Standing | Result)
+            return _member_of(self.chosen.row) is not None
         return super().check_action(action, parameters) is not False
 
     def action_turn(self, by: int) -> None:
@@ -195,10 +199,9 @@ class LivePage(ChartedPage):
         self.action_turn(event.index - self._sheet)
 
     def action_pin(self) -> None:
-        row, pinned = self.tables[0].current, self.chosen.pinned
-        if not isinstance(row, Standing | Result):
+        member, pinned = _member_of(self.tables[0].current), self.chosen.pinned
+        if member is None:
             return
-        member = row.member.id if isinstance(row, Standing) else row.member
         if member in pinned:
             pinned.remove(member)
         else:
@@ -208,7 +211,7 @@ class LivePage(ChartedPage):
     def on_chart_pane_picked(self, event: ChartPane.Picked) -> None:
         main = self.tables[0]
         for row in main.rows:
-            if isinstance(row, Result | Standing) and getattr(row.member, "id", row.member) == event.member:
+            if _member_of(row) == event.member:
                 main.point_at(main.table.identity(row))
                 break
         self.on_table_pane_moved()
@@ -241,11 +244,9 @@ class LivePage(ChartedPage):
 
     def logged_member(self) -> int:
         """The selected one. Where the table lists none, the first that has failed, or else the winner."""
-        view, row = self.view, self.tables[0].current
-        if isinstance(row, Standing):
-            return row.member.id
-        if isinstance(row, Result):
-            return row.member
+        view, member = self.view, _member_of(self.tables[0].current)
+        if member is not None:
+            return member
         return next((failed[0] for failed in view.errors.values()), view.best.member if view.best else 0)
 
     def action_member_log(self) -> None:
