@@ -23,9 +23,12 @@ def spread(x: Values, y: Values) -> tuple[Values, Values, Values, Values, Values
     """For each distinct x: x, then the lowest, median, mean and highest of its finite y."""
     finite = np.isfinite(y)
     x, y = x[finite], y[finite]
-    order = np.lexsort((y, x))
-    y = y[order]
-    places, first, counts = np.unique(x[order], return_index=True, return_counts=True)
+    order = np.argsort(x, kind="stable")
+    x, y = x[order], y[order]
+    first = np.flatnonzero(np.diff(x, prepend=np.nan) != 0)
+    places, counts = x[first], np.diff(first, append=len(x))
+    for start, count in zip(first.tolist(), counts.tolist(), strict=True):
+        y[start : start + count].sort()
     median = y[first + (counts - 1) // 2] / 2 + y[first + counts // 2] / 2
     mean = np.add.reduceat(y, first) / counts if len(y) else y
     return places, y[first], median, mean, y[first + counts - 1]

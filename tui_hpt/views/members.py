@@ -1,12 +1,13 @@
 """The tables that most methods show: the population, and what has happened to its members."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from tui_hpt import text
 from tui_hpt.journal import events as ev
@@ -19,7 +20,7 @@ LEADERS = 16
 """The members that `show` prints."""
 
 
-class Standing(NamedTuple):
+class Standing(Struct, frozen=True, gc=False):
     """A row of the population: a member as it is now or, with rank 0, the winner as it was at its step."""
 
     rank: int
@@ -39,6 +40,9 @@ class _Standings(Sequence[Standing]):
 
     def __len__(self) -> int:
         return len(self._members)
+
+    def __iter__(self) -> Iterator[Standing]:
+        return map(Standing, self._ranks, self._members)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):

@@ -2,9 +2,8 @@
 
 import itertools
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 from rich.cells import cell_len
@@ -17,7 +16,6 @@ from textual.strip import Strip
 from tui_hpt.console.screens.dialogs import Ask
 from tui_hpt.console.widgets.lines import Lines, wrapped
 from tui_hpt.errors import InputError
-from tui_hpt.garbage import uncollected
 from tui_hpt.text import counted, plain
 from tui_hpt.views import filtering
 from tui_hpt.views.parts import Cell, Column, Styled, Table, text_of
@@ -26,6 +24,21 @@ _CURSOR = Style(reverse=True)
 _RESTING = Style(bold=True)
 _BARE_NAME = re.compile(r"(?<=\d,) [^\s\d]+$")
 """The last of a list of names and values, whose value has been cut off."""
+
+
+class _Arranged(Sequence[Any]):
+    """Some of a table's rows in another order. A row is fetched only when it is asked for."""
+
+    def __init__(self, rows: Sequence[Any], places: list[int]) -> None:
+        self._rows, self._places = rows, places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Arranged(self._rows, self._places[index])
+        return self._rows[self._places[index]]
 
 
 class TablePane(Lines, can_focus=True):
@@ -101,35 +114,39 @@ class TablePane(Lines, can_focus=True):
         self.redraw()
 
     def _arranged(self) -> Sequence[Any]:
-        rows, columns = self.table.rows, self.table.columns
-        leading = list(rows[: self.table.leading]) if self.table.leading else []
+        rows = self.table.rows
+        if not self._filter and self._sort is None and not self._reverse:
+            return rows
+        places: Sequence[int] = range(len(rows))
         if self._filter:
             try:
                 passes = filtering.parse(self.table, self._filter)
             except InputError:  # The table has lost that column.
                 return []
-            rows, leading = list(filter(passes, rows)), list(filter(passes, leading))
-        if not columns or (self._sort is None and not self._reverse):
-            return rows
-        with uncollected():
-            return leading + self._ordered(rows[len(leading) :] if leading else rows)
+            places = [place for place, row in enumerate(rows) if passes(row)]
+        leading = bisect_left(places, self.table.leading)
+        return _Arranged(rows, [*places[:leading], *self._ordered(places[leading:])])
 
-    def _ordered(self, rows: Sequence[Any]) -> list[Any]:
+    def _ordered(self, places: Sequence[int]) -> Sequence[int]:
+        """Numbers come before texts, and rows without a value are last either way."""
         columns = self.table.columns
-        if self._sort is None:
-            return list(reversed(rows))
+        if self._sort is None or not columns:
+            return places[::-1] if self._reverse else places
         column = columns[self._sort % len(columns)]
+        keys = list(map(column.key or (lambda row: text_of(column.cell(row))), self.table.rows))
         numbers, texts, unknown = [], [], []
-        for row in rows:
-            key = column.key(row) if column.key else text_of(column.cell(row))
+        for place in places:
+            key = keys[place]
             if key is None or key != key:
-                unknown.append(row)
-            elif isinstance(key, int | float):
-                numbers.append((key, row))
+                unknown.append(place)
+            elif isinstance(key, (int, float)):
+                numbers.append(place)
             else:
-                texts.append((str(key), row))
-        groups = (texts, numbers) if self._reverse else (numbers, texts)
-        return [row for group in groups for _, row in sorted(group, key=itemgetter(0), reverse=self._reverse)] + unknown
+                keys[place] = str(key)
+                texts.append(place)
+        for group in (numbers, texts):
+            group.sort(key=keys.__getitem__, reverse=self._reverse)
+        return (texts + numbers if self._reverse else numbers + texts) + unknown
 
     def redraw(self) -> None:
         room = max(1, self.size.height - 1)
@@ -260,9 +277,10 @@ class TablePane(Lines, can_focus=True):
         self.notify(f"Copied {counted(len(rows), 'row')}")
 
     def _rearrange(self) -> None:
+        before = self.current
         self.set_table(self.table)
-        self.refresh_bindings()
-        self.post_message(self.Moved())
+        if self.current != before:
+            self.post_message(self.Moved())
 
     def on_resize(self) -> None:
         self.redraw()
