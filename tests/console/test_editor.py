@@ -101,7 +101,7 @@ async def test_priors_rows_and_variants(mine):
         await point(ui, "params.lr")
         await ui.press("p")
         assert page.draft.table()["params"]["lr"] == "loguniform(0.003, 1)"
-        assert "0.003 ▇▇▇▇▇▇▇▇▇▇▇▇ 1 log" in ui.text()
+        assert "0.003 ▅▅▅▅▅▅▅▅▅▅▅▅ 1 log" in ui.text()
         await ui.press("d", "a")
         await ui.enter("momentum = 0.5")
         assert page.draft.table()["params"] == {"optimizer": "sgd", "momentum": 0.5}

@@ -50,9 +50,38 @@ def test_filters_agree_with_the_exported_trials():
     assert passing("p1 > 0.5 status=failed") == frame.index[(p1 > 0.5) & failed].tolist()
     assert passing("val_loss<=30% Status!=FAILED") == frame.index[(p1 <= 0.3) & ~failed].tolist()
     assert passing("member=#3") == [3] and passing("failed") == frame.index[failed].tolist()
-    for typed, cause in (("p7>1", "no column 'p7'"), ("p1>high", "needs a number")):
+    assert passing("p1>0.5 and status=failed") == passing("p1>0.5, status=failed") == passing("p1>.5 failed") != []
+    for typed, cause in (("p7>1", "no column 'p7'"), ("p1>high", "needs a number"), ("p0>1 or p1>1", "every part")):
         with pytest.raises(InputError, match=cause):
             filtering.parse(table, typed)
+
+
+def test_a_share_is_filtered_as_it_is_shown():
+    table = members.population(stored_run().read().view, Focus())
+    middle = float(np.median([row.member.last.score for row in table.rows]))
+    as_share, as_shown = (
+        list(filter(filtering.parse(table, f"accuracy>{value}"), table.rows)) for value in (middle, 100 * middle + 1e-9)
+    )
+    assert as_share == as_shown and 0 < len(as_share) < len(table.rows)
+
+
+async def test_what_failures_have_in_common_is_told_and_a_copied_command_says_whose_it_is():
+    run = wide_search(count=2)
+    least = min(float(row["p0"]) for row in trials(run) if row["status"] == "failed")
+    [note] = [note for note in summary(run)["notes"] if "and no other member, have p0 ≥" in note]
+    assert float(note.rpartition(" ")[2]) == pytest.approx(least, abs=1e-4)
+    async with console(run=run) as ui:
+        await ui.see("have p0 ≥")
+        await ui.press("slash")
+        await ui.enter("status=failed")
+        await ui.press("C")
+        assert "not of the winner" in list(ui.app._notifications)[-1].message
+        await ui.press("x")
+        assert "Model" not in ui.text()
+        await ui.press("enter")
+        assert ui.app.clipboard == summary(run)["best"]["command"]
+        await ui.press("i")
+        await ui.see("The bars do not show that")
 
 
 async def test_a_newcomers_questions_are_answered_at_80_by_24():

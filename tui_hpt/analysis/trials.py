@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tui_hpt.analysis.divergence import Values, exploded
+from tui_hpt.analysis.failures import common_cause, failed_members
 from tui_hpt.analysis.lineage import ancestry, schedule
 from tui_hpt.config.methods.compare import CompareConfig
 from tui_hpt.config.priors import Prior, choices
@@ -49,6 +50,8 @@ class Study:
     """The values that trained the run's winner, which a proposed prior must keep."""
     space: Space | None = None
     """The run's space, which knows each hyperparameter's own limits."""
+    why_failed: str | None = None
+    """What the failures have in common. They are not among the trials, since they have no score."""
 
     def restrict(self, name: str, prior: Prior) -> None:
         """Use another prior, and leave out the trials that lie outside it."""
@@ -69,6 +72,7 @@ def _study(view: RunView, own: list[Trial], inherited: list[Trial], definition: 
     space, origin = view.preset.space, view.created.origin
     study = Study([*own, *inherited], dict(space.priors), view.metric, view.maximize, notes, dict(left_out))
     study.own, study.space, study.ordinary = own, space, _ordinary(view)
+    study.why_failed = common_cause(view)
     if origin and not changed_since(origin, view.started):
         study.diverged_outside = list(origin.diverged)
     return study
@@ -93,6 +97,11 @@ def best_rows(view: RunView, rows: NDArray[np.intp]) -> dict[int, int]:
     """Each member's best among these rows, ranked as for the winner. The best member comes first."""
     costs = -scores_of(view) if view.maximize else scores_of(view)
     rows = rows[np.isfinite(costs[rows])]
+    owners = view.history["member"].astype(np.intp)
+    for values in (view.shortfalls, costs):  # Only rows that are their member's best need sorting.
+        least = np.full(len(view.members), np.inf)
+        np.fmin.at(least, owners[rows], values[rows])
+        rows = rows[values[rows] == least[owners[rows]]]
     rows = rows[np.lexsort((view.history[view.tie_breaker][rows], costs[rows], view.shortfalls[rows]))]
     firsts = rows[np.sort(np.unique(view.history["member"][rows], return_index=True)[1])]
     return dict(zip(view.history["member"][firsts].astype(int).tolist(), firsts.tolist(), strict=True))
@@ -154,17 +163,12 @@ def as_long(view: RunView, trials: list[Trial]) -> list[Trial]:
     return list(filter(fits, trials))
 
 
-def _failed(view: RunView) -> set[int]:
-    """The members in which the user's code raised an error. That says nothing about their values."""
-    return {member for members in view.errors.values() for member in members}
-
-
 def _diverged(view: RunView) -> set[int]:
     """The members whose last score is not finite or has exploded, however good an earlier one was."""
     scores = _unexploded(view)
     exploded_rows = np.isnan(scores) & np.isfinite(scores_of(view))
     scored = (one for one in view.members.values() if one.row >= 0)
-    return {one.id for one in scored if one.diverged or exploded_rows[one.row]} - _failed(view)
+    return {one.id for one in scored if one.diverged or exploded_rows[one.row]} - failed_members(view)
 
 
 def _steered(view: RunView) -> NDArray[np.bool_]:
@@ -182,7 +186,7 @@ def members(view: RunView, *, last: bool = False) -> Study:
 def member_trials(view: RunView, *, last: bool) -> tuple[list[Trial], Counter[str]]:
     """The run's own trials, and how many members made none, by reason."""
     at, length, whole = view.history["at"], furthest(view), is_whole(view)
-    failed, diverged, steered, scores = _failed(view), _diverged(view), _steered(view), scores_of(view)
+    failed, diverged, steered, scores = failed_members(view), _diverged(view), _steered(view), scores_of(view)
     best = {} if last else best_rows(view, np.arange(len(scores)))
 
     def excuse(member: Member) -> str | None:
@@ -258,7 +262,7 @@ def rung_rows(view: RunView) -> list[int]:
 
 def rungs(view: RunView) -> Study:
     """A trial for each member at each rung, with the budget as a column."""
-    at, failed, steered = view.history["at"], _failed(view), _steered(view)
+    at, failed, steered = view.history["at"], failed_members(view), _steered(view)
     diverged = {view.members[number].row for number in _diverged(view)}
     every_row = list(dict.fromkeys([*rung_rows(view), *sorted(diverged)]))
     rows = [row for row in every_row if not steered[row]]
@@ -279,7 +283,7 @@ def rungs(view: RunView) -> Study:
 
 def search(view: RunView) -> Study:
     """A trial for each member at its 1st, 3rd, 9th… evaluation and at its last, with the budget as a column."""
-    at, failed = view.history["at"], _failed(view)
+    at, failed = view.history["at"], failed_members(view)
     first = float(at.min(initial=math.inf))
     rungs = [first * 3**power for power in range(26)]
     last_rows = [member.row for member in view.members.values() if member.row >= 0]
@@ -302,7 +306,7 @@ def intervals(view: RunView) -> Study:
     history, earlier = view.history, np.array(view.earlier_rows, int)
     scores = _unexploded(view)
     sound = np.isfinite(scores)
-    failed = ~sound & np.isin(history["member"], list(_failed(view)))
+    failed = ~sound & np.isin(history["member"], list(failed_members(view)))
     # What follows a divergence says nothing about the values that it was trained with.
     rows = np.flatnonzero(np.where(earlier >= 0, sound[earlier], ~sound) & ~failed)
     line = np.intersect1d(ancestry(view, view.best_row), rows[sound[rows]]) if view.best else rows[:0]

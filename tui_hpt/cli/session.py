@@ -12,10 +12,12 @@ from tui_hpt.cli import follow, output
 from tui_hpt.config.library import Entry
 from tui_hpt.errors import InputError
 from tui_hpt.garbage import uncollected
+from tui_hpt.journal.claim import is_live
 from tui_hpt.journal.log import read_created
 from tui_hpt.journal.runs import Run
 from tui_hpt.runner.host import Host
 from tui_hpt.runner.job import Job
+from tui_hpt.views import summary
 
 HAND_OVER_SECONDS = 5
 
@@ -49,6 +51,8 @@ def open_console(preset: Entry | None = None, run: Run | None = None) -> int:
         output.say(f"{type(error).__name__}: {error}")
     host.on_signal = lambda: None
     if not (job := host.busy):
+        if app.watched and fate:
+            _leave_result(app.watched)
         return follow.STOPPED if host.signalled else app.return_code or 0
     if fate is None:
         output.say("The console has crashed. The run carries on; ctrl+c stops it at a checkpoint.")
@@ -59,6 +63,13 @@ def open_console(preset: Entry | None = None, run: Run | None = None) -> int:
         return 0
     status = follow.follow(job, detach=False, as_json=False)
     return 0 if fate == STOP and not host.signalled else status
+
+
+def _leave_result(run: Run) -> None:
+    """The screen is gone, and this stays in the terminal."""
+    with contextlib.suppress(InputError, OSError):  # It may have been deleted.
+        if not is_live(run) and (findings := summary.findings(run.read().view)):
+            output.write("\n".join([*findings, f"For more: hpt-tui show {run.reference}"]))
 
 
 def _hand_over(host: Host) -> Job | None:

@@ -62,7 +62,7 @@ class Method(ABC):
 
     def remaining(self, members: Members) -> int:
         """The member-steps still to come, unless the run stops early."""
-        return sum(self.budget.steps_left(member) for member in members.alive())
+        return self.budget.steps_left(members)
 
     def outcome(self, members: Members) -> str:
         """Why there is no more work: `budget`, `patience` or `diverged`."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tui_hpt.config.base import UNTIL_IT_ENDS
 from tui_hpt.config.clock import Clock
 from tui_hpt.config.methods.halving import Bracket
 from tui_hpt.config.preset import Preset
@@ -60,8 +61,13 @@ class Budget:
         peak = self._shared_peak if together else self._own_peaks.get(member.id, _Peak())
         return at - peak.at > self.patience
 
-    def steps_left(self, member: Member) -> int:
-        return 0 if self.is_done(member) else self.clock.steps(self.limit - member.at, member.params)
+    def steps_left(self, members: Members) -> int:
+        """Of all together. Where members end by themselves, the others are taken to go as far as those have."""
+        end = self.limit
+        if end >= UNTIL_IT_ENDS:
+            end = max((member.at for member in members.values() if member.done), default=end)
+        going_on = (member for member in members.alive() if not self.is_done(member))
+        return sum(self.clock.steps(max(1, end - member.at), member.params) for member in going_on)
 
     def steps_through(self, rivals: list[Member], rungs: Bracket) -> int:
         """About the member-steps that these members will take, as each rung lets only some of them through."""

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 
+from tui_hpt.config.base import UNTIL_IT_ENDS
 from tui_hpt.journal.claim import Claim
 from tui_hpt.runner.record import Record
 from tui_hpt.runner.startup import Start
@@ -43,6 +44,9 @@ class Progress:
         if pulse.seconds > since and pulse.member_steps > steps_then:
             pulse.speed = (pulse.member_steps - steps_then) / (pulse.seconds - since)
             by_budget = (pulse.planned - pulse.member_steps) / pulse.speed
-            pulse.left = max(0, min(by_budget, (view.preset.train.max_time or math.inf) - pulse.seconds))
+            if view.clock.limit(view.preset) == UNTIL_IT_ENDS and pulse.planned >= UNTIL_IT_ENDS:
+                by_budget = math.inf  # No member has shown yet how long a training is.
+            left = min(by_budget, (view.preset.train.max_time or math.inf) - pulse.seconds)
+            pulse.left = max(0, left) if left < math.inf else None
         self._claim.publish()
         self._record.refresh_summary()

@@ -50,7 +50,9 @@ def sentences(view: RunView, cells: list[Cell], verdict: Verdict) -> list[str]:
     error = f" ± {form(claim.standard_error)}" if claim.standard_error is not None else ""
     luck = "flattered by" if claim.flattered > 0 else "understated by"
     gap = f"was {luck} {form(abs(claim.flattered))}{error}" if claim.flattered else "holds"
-    if verdict.best == 0:
+    if verdict.best == 0 and (verdict.tied or verdict.unsteady):
+        fate = "still leads, but within the scatter of seeds"
+    elif verdict.best == 0:
         fate = "is still the best" if len(cells) > 1 else f"gets {form(cells[0].mean)} on average"
     else:
         fate = "is clearly beaten" if 0 in verdict.worse else "is behind, but within the scatter of seeds"

@@ -279,9 +279,9 @@ def verdict(view: RunView) -> list[str]:
     spread = f" ± {show(best.std)}" if best.std is not None else ""
     score = f"{_split(view)} {view.metric} {show(best.mean)}{spread}"
     lines = [f"Best cell{' so far' * (not done)}: {label(best)}, {score}"]
-    lines += claims.sentences(view, found, judged)
     if judged.tied:
         lines.append(f"As good as the best: {_names(found, judged.tied)}")
+    lines += claims.sentences(view, found, judged)
     if judged.unsteady and best.std is None:
         lines.append("With one seed, no cell can be told from another")
     elif judged.unsteady:

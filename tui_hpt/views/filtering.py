@@ -4,6 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from tui_hpt.errors import InputError, suggest
@@ -20,8 +21,10 @@ def parse(table: Table, typed: str) -> Test:
     tests, words = [], []
     for part in _OPERATOR.sub(r"\1", typed).split():
         if found := _COMPARISON.fullmatch(part):
-            tests.append(_comparison(table, *found.groups()))
-        else:
+            tests.append(_comparison(table, found[1], found[2], found[3].removesuffix(",")))
+        elif part.lower() == "or":
+            raise InputError("A row has to meet every part. For one of several values, write: status=failed|cut")
+        elif part.lower() not in ("and", "&", "&&"):
             words.append(part.lower())
 
     def holds_the_words(row: Any) -> bool:
@@ -39,6 +42,10 @@ def _comparison(table: Table, name: str, sign: str, wanted: str) -> Test:
     if (read := readers.get(_as_typed(name))) is None:
         raise InputError(f"There is no column '{name}'. {suggest(name, reversed(readers))}")
     number = _number(wanted)
+    if number is not None and number > 1:
+        shown = (text_of(one.cell(row)) for one in table.columns if one.key is read for row in islice(table.rows, 20))
+        if any(cell.endswith("%") for cell in shown):  # It is meant as it is shown.
+            number /= 100
     if sign in _ORDERINGS:
         if number is None:
             raise InputError(f"{name}{sign} needs a number after it, not '{wanted}'")

@@ -56,12 +56,12 @@ def place_faults(fields: list[Field], faults: dict[str, str]) -> dict[str, str]:
 def picture(prior: Prior) -> str:
     """Where its draws fall between its bounds, on a logarithmic axis if that is the prior's own."""
     if prior.options:
-        return f"{' '.join('▆' * min(8, len(prior.options)))} {len(prior.options)} choices"
+        return f"{' '.join('▅' * min(8, len(prior.options)))} {len(prior.options)} choices"
     low, high = prior.raw_bounds
     edges = [low + (high - low) * at / _PICTURE for at in range(_PICTURE + 1)]
     shares = [prior.flatten(10**edge if prior.log else edge) for edge in edges]
     density = [above - below for below, above in itertools.pairwise(shares)]
-    bars = "".join(_BARS[round(6 * one / (max(density) or 1))] for one in density)
+    bars = "".join(_BARS[round(4 * one / (max(density) or 1))] for one in density)
     return f"{prior.low:.3g} {bars} {prior.high:.3g}{' log' if prior.log else ''}"
 
 

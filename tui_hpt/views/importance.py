@@ -117,8 +117,13 @@ def _roughly(value: float, span: float) -> str:
 
 def sentences(found: Importance) -> list[str | Styled]:
     study = found.study
-    fit = f"{len(study.trials):,} trials{left_out(study)}. On held-out trials the forest reaches R² {found.r2:.2f}"
+    counted = f"{len(study.trials):,} trials"
+    if len(study.own) == len(study.trials) > (members := len({trial.member for trial in study.own})):
+        counted = f"{len(study.trials):,} scores of {text.counted(members, 'member')}"
+    fit = f"{counted}{left_out(study)}. On held-out trials the forest reaches R² {found.r2:.2f}"
     lines: list[str | Styled] = [fit if found.trusted else Styled(f"{fit}: too poor to trust the bars", "bad")]
+    if study.why_failed:
+        lines.append(Styled(f"{study.why_failed}. The bars do not show that", "shade2"))
     if count := int(found.diverged.sum()):
         worst = f"{study.objective} {text.number(found.worst)}"
         lines.append(f"{count:,} diverged or exploded. Each counts as the worst, with {worst}")
@@ -153,5 +158,5 @@ def as_json(found: Importance) -> dict[str, Any]:
             factor.label: {"values": factor.values, "objective": np.asarray(factor.dependence).tolist()}
             for factor in found.factors
         },
-        "notes": study.notes,
+        "notes": [study.why_failed, *study.notes] if study.why_failed else study.notes,
     }

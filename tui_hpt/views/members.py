@@ -97,7 +97,9 @@ def state(view: RunView, member: Member) -> Styled:
     if member.protected:
         return Styled("protected", "strong")
     if member.row < 0:
-        return Styled("waiting", "dim")
+        return Styled("running" if member.id in view.commands and not view.ended else "waiting", "dim")
+    if view.ended and view.preset.method.recruits:
+        return Styled("ended" if member.at >= view.clock.limit(view.preset) else "unfinished", "dim")
     return Styled("replaced" if member.is_fresh_copy else "", "dim")
 
 
@@ -124,7 +126,7 @@ def status_of(view: RunView) -> Callable[[Member], str]:
             return "complete"
         if member.dropped:
             return member.dropped.reason
-        if member.row < 0:
+        if member.row < 0 and (ended or member.id not in view.commands):
             return "waiting"
         if all_are_complete:
             return "complete"
@@ -203,6 +205,8 @@ def population(view: RunView, focus: Focus) -> Table:
     empty = "The members are being built"
     table = Table("Population", columns + others[named:], rows, empty, frozen=4, leading=int(best is not None))
     table.identity = lambda row: -1 if row.is_winner else row.member.id
+    if view.preset.method.recruits:
+        table.legend = [Styled("those that got furthest come first", "dim")]
     status = status_of(view)
     table.facts["status"] = lambda row: status(row.member)
     return table

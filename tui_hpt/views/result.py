@@ -2,6 +2,7 @@
 
 import textwrap
 
+from tui_hpt.analysis.failures import common_cause
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import figures, front, replay, summary, winner
 from tui_hpt.views.parts import Cell, Styled, method_view
@@ -29,7 +30,7 @@ def banner(view: RunView, width: int) -> list[Cell]:
         lines.append(textwrap.shorten(values, max(20, width), placeholder=" …"))
     remarks = [winner.doubt(view)] if view.ended else []
     if failed := sum(map(len, view.errors.values())):
-        remarks.insert(0, f"{failed:,} failed: filter with / status=failed")
+        remarks.insert(0, f"{common_cause(view) or f'{failed:,} failed'}: filter with / status=failed")
     if remarks := list(filter(None, remarks)):
         lines.append(Styled(". ".join(map(str, remarks)), "shade2"))
     return lines

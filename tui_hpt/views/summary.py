@@ -89,8 +89,10 @@ def _best_so_far(view: RunView) -> list[float]:
     """The best score up to each of some evenly spread evaluations, for a sparkline."""
     import numpy as np
 
-    scores = view.history["score"]
-    best = (np.fmax if view.maximize else np.fmin).accumulate(scores[np.isfinite(scores)])
+    from tui_hpt.views.trials_charts import running_best
+
+    best = running_best(view)
+    best = best[np.isfinite(best)]
     return best[np.linspace(0, len(best) - 1, min(len(best), SPARK_POINTS)).astype(int)].tolist()
 
 
@@ -155,6 +157,11 @@ def notes(view: RunView) -> list[str]:
     for error, members in list(view.errors.items())[:3] if not view.all_diverged else ():
         others = f" and {len(members) - 1:,} more" if len(members) > 1 else ""
         found.append(f"Member {members[0]}{others} failed:\n{error}")
+    if view.errors:
+        from tui_hpt.analysis.failures import common_cause
+
+        if cause := common_cause(view):
+            found.append(cause)
     if lost := view.unsaved_best:
         found.append(f"#{lost.member} scored better at step {lost.step:,}, but was not saved. A resume makes it again")
     if view.damaged_lines:
@@ -175,8 +182,7 @@ def _own_findings(view: RunView) -> list[str]:
     if nearest := winner.nearest_miss(view):
         return [nearest]
     if (verdict := method_view(view).verdict(view)) or not view.best:
-        model = winner.exported(view)
-        return [*verdict, model] if model else verdict
+        return [*verdict, *filter(None, [winner.exported(view), _command(view) if view.ended else None])]
     lines = [winner.headline(view, view.best, winner.searched(view, view.best_params))]
     scores = winner.score_lines(view, view.best)
     if view.preset.further_objectives:
@@ -186,24 +192,28 @@ def _own_findings(view: RunView) -> list[str]:
         scores["export"] = f"For the weights of any point: hpt-tui export RUN model --member {view.best.member}"
     if doubt := winner.doubt(view):
         lines.append(doubt)
-    if command := winner.command(view, view.best.member):
-        title = "Command, which got those values through wandb.config" if view.preset.code.wandb else "Command"
-        scores["command"] = f"{title}: {command}"
+    if command := _command(view):
+        scores["command"] = command
     return [*lines, *scores.values()]
+
+
+def _command(view: RunView) -> str | None:
+    if not view.best or not (command := winner.command(view, view.best.member)):
+        return None
+    title = "Command, which got those values through wandb.config" if view.preset.code.wandb else "Command"
+    return f"{title}: {command}"
 
 
 def share_done(view: RunView, pulse: Pulse | None) -> float | None:
     """Of a live run's steps or of its time limit, whichever is further on."""
     if not pulse or pulse.doing or not pulse.planned:
         return None
-    shares = [pulse.member_steps / pulse.planned, pulse.seconds / (view.preset.train.max_time or math.inf)]
-    if isinstance(config := view.preset.method, SearchConfig) and config.trials:
-        shares.append(max(0, len(view.members) - len(pulse.workers or [0])) / config.trials)
-    return min(1.0, max(shares))
+    by_time = pulse.seconds / (view.preset.train.max_time or math.inf)
+    return min(1.0, max(pulse.member_steps / pulse.planned, by_time))
 
 
-def progress(view: RunView, pulse: Pulse | None) -> str:
-    """The step, the speed, the best score so far and the time left."""
+def progress(view: RunView, pulse: Pulse | None, width: float = math.inf) -> str:
+    """The step, the speed, the best score so far and the time left. The speed is left out if all is too wide."""
     if pulse and pulse.doing:
         return f"{pulse.doing}…"
     parts = [f"step {max(view.step, pulse.step if pulse else 0):,}"]
@@ -212,8 +222,10 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
     if isinstance(config := view.preset.method, SearchConfig):
         tried = len(view.members)
         parts = [f"trial {tried:,} of {config.trials:,}" if config.trials and pulse else text.counted(tried, "trial")]
-    if speed := pulse.speed if pulse else view.member_steps / view.seconds if view.seconds else 0:
-        parts.append(f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s")
+    speed = pulse.speed if pulse else view.member_steps / (view.seconds or math.inf)
+    pace = f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s"
+    if speed:
+        parts.append(pace)
     if pulse and pulse.silent:
         member, seconds = max(pulse.silent.items(), key=lambda pair: pair[1])
         others = f" and {len(pulse.silent) - 1} more" if len(pulse.silent) > 1 else ""
@@ -226,4 +238,6 @@ def progress(view: RunView, pulse: Pulse | None) -> str:
         parts.append(f"took {text.duration(view.seconds)}")
     elif pulse.left is not None:
         parts.append(f"{'≤' * bool(view.preset.train.patience)}{text.duration(pulse.left)} left")
+    if speed and len(" · ".join(parts)) > width:
+        parts.remove(pace)
     return " · ".join(parts)

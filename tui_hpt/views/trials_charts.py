@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tui_hpt import text
+from tui_hpt.analysis import trials
 from tui_hpt.config.priors import Prior
 from tui_hpt.journal.view import RunView
 from tui_hpt.views.axes import HUES
@@ -25,19 +26,14 @@ def _scores(view: RunView) -> Values:
     return np.where(view.shortfalls == 0, view.history["score"], np.nan)
 
 
-def _running_best(view: RunView, scores: Values) -> Values:
-    return (np.fmax if view.maximize else np.fmin).accumulate(scores)
+def running_best(view: RunView, rows: Rows | slice = slice(None)) -> Values:
+    """The best score up to each of these rows, among those that meet the requirements."""
+    return (np.fmax if view.maximize else np.fmin).accumulate(_scores(view)[rows])
 
 
 def best_rows(view: RunView) -> Rows:
     """The row of each member's best score, the best member's first."""
-    costs = -view.history["score"] if view.maximize else view.history["score"]
-    members = view.history["member"].astype(np.intp)
-    least = np.full(len(view.members), np.inf)
-    np.fmin.at(least, members, costs)
-    rows = np.flatnonzero(costs == least[members])
-    rows = rows[np.unique(members[rows], return_index=True)[1]]
-    return rows[np.lexsort((rows != view.best_row, costs[rows]))]
+    return np.fromiter(trials.best_rows(view, np.arange(len(view.history))).values(), np.intp)
 
 
 def _highlighted(view: RunView, focus: Focus, rows: Rows) -> list[tuple[int, int]]:
@@ -67,7 +63,7 @@ def best_by_trial(view: RunView, focus: Focus) -> Chart:
     order = np.argsort(numbers)
     *crowd, line = (
         *_points(view, focus, rows, numbers),
-        _steps(numbers[order], _running_best(view, _scores(view)[rows][order])),
+        _steps(numbers[order], running_best(view, rows[order])),
     )
     series = [*crowd[:2], line, *crowd[2:]]
     return Chart(f"Best {view.metric} so far", series, "trial", percent=text.is_share(view.metric))
@@ -83,7 +79,7 @@ def _steps(x: Values, best: Values) -> Series:
 
 def _best_over(view: RunView, x: Values, unit: str) -> Chart:
     scores = _scores(view)
-    series = [Series(x, scores, "dim", faint=True, dots=True), _steps(x, _running_best(view, scores))]
+    series = [Series(x, scores, "dim", faint=True, dots=True), _steps(x, running_best(view))]
     return Chart(f"Best {view.metric} so far", series, unit, percent=text.is_share(view.metric), settle=True)
 
 

@@ -78,7 +78,7 @@ def best_cell(view: RunView) -> int | None:
 
 def exported(view: RunView) -> str | None:
     """Which member of a comparison that has ended stands for it as a model."""
-    if not (is_comparison(view) and view.best and view.ended):
+    if not (is_comparison(view) and view.best and view.ended and view.preset.can_pause):
         return None
     # Older runs kept the best member of any cell.
     cell = "the best cell" if view.members[view.best.member].group == best_cell(view) else "another cell"

@@ -18,10 +18,11 @@ from tui_hpt.console.screens.base import Page
 from tui_hpt.console.screens.dialogs import Ask, Choose, Tell
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal import commands, steering
+from tui_hpt.journal.log import read_created
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import exports, replay
+from tui_hpt.views import exports, replay, winner
 from tui_hpt.views.confirmation import SEEDS, TOP, confirmation
 from tui_hpt.views.parts import method_view, view_of
 
@@ -54,6 +55,13 @@ def branch_draft(run: Run, view: RunView, priors: Mapping[str, str]) -> Draft:
         draft.mark()
         draft.set(("params", *view.preset.places.get(name, (name,))), prior)
     return draft
+
+
+def _searching(run: Run) -> Run:
+    """The run that tried the values. A confirmation only repeats a few of its parent's."""
+    origin = read_created(run.journal)[0].origin
+    parent = Run(run.folder.with_name(origin.parent)) if origin and origin.confirms else run
+    return parent if parent.journal.exists() else run
 
 
 def ask_budget(view: RunView, opening: str, use: Callable[[list[str]], object]) -> Ask:
@@ -138,7 +146,7 @@ class RunActs(Page):
         from tui_hpt.console.screens.analysis import AnalysisPage
 
         if subject := self.subject():
-            self.app.push_screen(AnalysisPage(subject.run, then_branch=then_branch))
+            self.attempt(lambda: self.app.push_screen(AnalysisPage(_searching(subject.run), then_branch=then_branch)))
 
     def action_branch(self) -> None:
         if self.check_action("importance", ()):
@@ -189,9 +197,27 @@ class RunActs(Page):
             offered = exports.default_path(subject.run, product, point)
             self.app.push_screen(Ask(f"Write the {product}{whose} to", write, str(offered), is_path=True))
 
-        if subject := self.subject():
+        def offer(subject: Subject) -> None:
+            view = self.read(subject.run)
             options = [(key, label, partial(ask, subject, product)) for key, (product, label) in _EXPORTS.items()]
+            if not view.preset.can_pause:  # Such a script keeps its model to itself.
+                del options[0]
+            if view.best and view.best.member in view.commands:
+                options.insert(
+                    0, ("c", "Command of the winner: copy it", partial(self.copy_command, view, view.best.member))
+                )
             self.app.push_screen(Choose("Export", options))
+
+        if subject := self.subject():
+            self.attempt(lambda: offer(subject))
+
+    def copy_command(self, view: RunView, member: int) -> None:
+        if command := winner.command(view, member):
+            self.app.copy_to_clipboard(command)
+            whose = f"#{member}"
+            if view.best:
+                whose += ", the winner" if view.best.member == member else f", not of the winner #{view.best.member}"
+            self.shell.tell(f"Copied the command of {whose}: {command}")
 
     @work(thread=True)
     def _export(self, run: Run, product: str, path: Path, point: Result | None) -> None:

@@ -28,11 +28,12 @@ from tui_hpt.journal.view import Happening, RunView
 from tui_hpt.views import details, summary
 from tui_hpt.views.axes import HUES
 from tui_hpt.views.members import Standing
-from tui_hpt.views.parts import Cell, MethodView, Styled, meter
+from tui_hpt.views.parts import Cell, MethodView, Styled, meter, text_of
 
 TICK = 0.25
 DRAWING_SHARE = 0.03
 """Of the clock. Drawing holds the interpreter's lock, and training in this process waits meanwhile."""
+_CURSOR_HINT = "tab, ←→: cursor"
 
 
 def _member_of(row: object) -> int | None:
@@ -131,7 +132,7 @@ class LivePage(ChartedPage):
         line: list[Cell] = [Styled(status, summary.TONES.get(status, "bad")), " "]
         if (done := summary.share_done(view, pulse)) is not None:
             line += [*meter(done, 8 if self.app.size.width < WIDE else 30), f" {done:.0%} "]
-        line.append(summary.progress(view, pulse))
+        line.append(summary.progress(view, pulse, self.app.size.width - sum(len(text_of(cell)) for cell in line)))
         self.query_one("#progress", Lines).show([line])
         if status != self.status:
             self.status, self._drawn = status, -1
@@ -174,7 +175,7 @@ class LivePage(ChartedPage):
             self._selection.describe(title, about, last_lines(self.run, member))
 
     def _label_sheets(self) -> None:
-        self.query_one("#sheets", TabLine).set_tabs(list(self.sheets), self._sheet)
+        self.query_one("#sheets", TabLine).set_tabs(list(self.sheets), self._sheet, Styled(_CURSOR_HINT, "dim"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "turn":

@@ -18,7 +18,7 @@ class Predicting:
         self._shell, self._subject = page.shell, subject
 
     def ask_for_table(self) -> Ask:
-        return Ask("Predict for the rows of the table", self._ask_for_output, is_path=True)
+        return Ask("The path of a table with rows to predict for", self._ask_for_output, is_path=True)
 
     def _ask_for_output(self, typed: str) -> None:
         table = typed_path(typed).absolute()

@@ -13,7 +13,7 @@ from tui_hpt.journal import commands
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import fit, lineage, members, result, summary, winner
+from tui_hpt.views import fit, lineage, members, result, summary
 from tui_hpt.views.parts import Cell, Styled, method_view
 
 
@@ -56,12 +56,13 @@ class RunPage(LivePage, RunActs):
 
     def draw(self) -> None:
         super().draw()
+        origin = self.view.created.origin
         steps = ["c trains with this or starts PBT"] if self.parts.onward else []
         if self.view.commands:
             steps.append("C copies the command")
         if self.check_action("predict", ()):
             steps.append("P predicts")
-        if self.parts.trials:
+        if self.parts.trials and not (origin and origin.confirms):
             steps += ["f confirms the winner", "b branches"]
         steps.append("n has the notes")
         self.query_one("#next", Prose).say([Styled(f"Next: {', '.join(steps)}", "dim")] * (self.status == "finished"))
@@ -100,9 +101,7 @@ class RunPage(LivePage, RunActs):
         self.app.push_screen(steering.menu())
 
     def action_copy_command(self) -> None:
-        if command := winner.command(self.view, self.logged_member()):
-            self.app.copy_to_clipboard(command)
-            self.shell.tell(f"Copied: {command}")
+        self.copy_command(self.view, self.logged_member())
 
     def action_lineage(self) -> None:
         self.look_closer(lineage.VIEW, "lineage")

@@ -114,7 +114,10 @@ class StartPage(_Step):
 def _blank_for(flag: flags.Flag) -> Blank:
     value = script.prior_for(flag) if script.is_usually_searched(flag) else ""
     unset = "needed" if flag.is_required else "its default" if flag.default is None else f"{flag.default} (its default)"
-    how = f"Type {script.SEARCH} to search it, a prior such as uniform(0, 1), or a value. {flag.help}"
+    try:
+        how = f"Type {script.SEARCH} for {script.prior_for(flag)}, another prior, or a value. {flag.help}"
+    except InputError:
+        how = f"Type a prior such as choices(['a', 'b']), or a value. {flag.help}"
     return Blank(flag.word, value, unset, how)
 
 

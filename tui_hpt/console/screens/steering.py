@@ -33,8 +33,9 @@ class Steering:
                 "retune": ("v", "Change its values", lambda: self._retune(member)),
                 "replace": ("c", "Replace it with a copy of another", lambda: self._replace(member)),
                 guard: ("p", protection, lambda: self._send(Steer(guard, member.id))),
-                "drop": ("d", "Drop it", lambda: self._drop(member)),
-            } | options
+                **options,
+                "drop": ("d", "Drop it", lambda: self._drop(member)),  # Last, since Enter takes the first.
+            }
         title = f"Steer #{member.id}" if member else "Steer the run"
         if member and self._role:
             title += f", {self._role}"

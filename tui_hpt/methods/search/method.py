@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tui_hpt.config.base import MAX_MEMBERS, Refusal
+from tui_hpt.config.base import MAX_MEMBERS, UNTIL_IT_ENDS, Refusal
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.search import SearchConfig
 from tui_hpt.journal.events import Add, Decision, Promote
@@ -102,6 +102,7 @@ class Search(Method):
         """Further members are taken to cost what the earlier ones have."""
         promised, spent = steps_of(self._promised(members), self.budget), self._spending.steps
         left = promised + (self._headcount() - len(members)) * (spent + promised) / max(1, len(members))
+        left += steps_of(self._likely_promotions(members), self.budget)
         if (limit := self.preset.train.max_time) and self.budget.seconds:
             left = min(left, spent * max(0, limit / self.budget.seconds - 1))
         return round(max(0, min(left, self._steps_left())))
@@ -229,6 +230,12 @@ class Search(Method):
         """What the running members have yet to do."""
         unfinished = self._unfinished(members)
         return [Stretch(one.params, one.at, min(self._goal(one), self._ladder.end(one.at))) for one in unfinished]
+
+    def _likely_promotions(self, members: Members) -> list[Stretch]:
+        """Beyond that: for one member at each rung, the way to the end, once it is known where that is."""
+        at_goal = {self._goal(member): member for member in self._unfinished(members)}
+        ways = (Stretch(member.params, goal, self._ladder.end(member.at)) for goal, member in at_goal.items())
+        return [way for way in ways if way.start < way.end < UNTIL_IT_ENDS]
 
     def _first_stretch(self, params: Params) -> Stretch:
         return Stretch(params, 0, self._ladder.next_stop(0))
