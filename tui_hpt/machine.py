@@ -26,6 +26,16 @@ def default_threads() -> int:
     return min(cores(), int(asked) if asked.isdecimal() and int(asked) else MOST_THREADS, MOST_THREADS)
 
 
+def spin_briefly() -> None:
+    """Call before torch is imported, here or in a process that this one starts.
+
+    OpenMP's threads would spin for milliseconds while they wait for each other. Beside other people's work that takes
+    the very core that they are waiting for. Not to spin at all costs a run on its own a third of its speed.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+
 def memory() -> int:
     """The machine's bytes, or the limit of the container or the job."""
     limits = _cgroup_limits("", "memory.max") + _cgroup_limits("memory", "memory.limit_in_bytes")

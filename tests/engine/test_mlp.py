@@ -2,6 +2,7 @@ import math
 from itertools import pairwise
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from scipy.stats import ks_2samp
@@ -13,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from tui_hpt.config.hyperparameters import OPTIMIZERS
 from tui_hpt.data import sources
-from tui_hpt.engine import kernels, optimizers, schedules
+from tui_hpt.engine import first_layer, kernels, optimizers, schedules
 from tui_hpt.engine.mlp import MlpBlueprint, first_state
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainee import Trainee
@@ -54,8 +55,7 @@ def as_module(block, blueprint, index):
 
 def minibatch(task, member, step):
     rows = task.feed.order(member.params, [member.data_seed]).rows(step)
-    x, y, _ = task.feed.whole["train"]
-    return x[rows], y[rows]
+    return task.feed.take("train", rows)[:2]
 
 
 def torch_loss(task, outputs, y):
@@ -123,6 +123,57 @@ def test_each_member_follows_torch_optim_with_its_own_settings(case, alone):
         assert total == pytest.approx(sum(losses), rel=1e-4)
 
 
+@pytest.mark.parametrize("data_seeds", [None, [1, 2, 3]], ids=["one order", "own orders"])
+@pytest.mark.parametrize("settings", [{"optimizer": "sgd", "weight_decay": 0.1}, {"optimizer": "sgd", "momentum": 0.9}])
+def test_members_that_skip_the_background_follow_torch_optim(settings, data_seeds, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = (rng.random((300, 150)) < 0.1) * rng.random((300, 150)) + rng.normal(size=150)
+    np.savez("sparse.npz", x=x, y=rng.integers(3, size=300))
+    monkeypatch.setattr(first_layer, "skipping_pays", lambda *_: True)
+    each = [settings | {"hidden": [192, 5], "activation": "tanh", "lr": lr} for lr in (0.02, 0.01, 0.005)]
+    block, blueprint, task = stack(each, "sparse.npz", data_seeds=data_seeds)
+    assert isinstance(block._first, first_layer.SparseLayer) and task.feed.background[1] == pytest.approx(0.1, abs=0.01)
+    modules = [as_module(block, blueprint, index) for index in range(3)]
+    block.train(10, math.inf)
+    valid = next(task.feed.chunks("valid", 300))
+    for index, (module, member, scores) in enumerate(zip(modules, block.members, block.evaluate("valid"), strict=True)):
+        own = {name: value for name, value in each[index].items() if name in ("lr", "momentum", "weight_decay")}
+        optimizer = torch.optim.SGD(module.parameters(), **own)
+        for step in range(10):
+            inputs, targets = minibatch(task, member, step)
+            optimizer.zero_grad()
+            torch_loss(task, module(inputs), targets).backward()
+            optimizer.step()
+        ours = as_module(block, blueprint, index).state_dict()
+        torch.testing.assert_close(ours, module.state_dict(), atol=2e-5, rtol=1e-4)
+        assert scores["loss"] == pytest.approx(torch_loss(task, module(valid.x), valid.y).item(), rel=1e-4)
+
+    monkeypatch.setattr(first_layer, "skipping_pays", lambda *_: False)
+    dense = blueprint.build(block.members, [block.state(index) for index in range(3)])
+    for one in (block, dense):
+        one.train(3, math.inf)
+    torch.testing.assert_close(dense.state(2), block.state(2), atol=2e-5, rtol=1e-4)
+
+
+def test_dense_data_skips_nothing():
+    assert first_layer.skipping_pays(1024, 128, 0.19) and not first_layer.skipping_pays(10**6, 1024, 0.5)
+
+
+def test_a_wide_table_is_stored_by_its_entries_and_spread_out_as_pandas_does():
+    rng = np.random.default_rng(0)
+    frame = pandas.DataFrame({f"c{at}": rng.choice([f"v{n:02}" for n in range(60)], 3000) for at in range(6)})
+    frame.insert(2, "number", rng.normal(size=3000).round(3))
+    frame.assign(y=rng.choice(["a", "b"], 3000)).to_csv("wide.csv", index=False)
+    _, _, task = stack([{}], "wide.csv", options=["data.target=y", "data.normalize=none"])
+    train = task.splits.train
+    assert train.x.values.nbytes + train.x.columns.nbytes == 8 * 7 * len(train)
+    expected = pandas.concat(
+        [frame[name] if name == "number" else pandas.get_dummies(frame[name]) for name in frame], axis=1
+    )
+    spread = torch.cat([batch.x for batch in task.feed.chunks("train", 500)])
+    assert np.array_equal(spread, expected.to_numpy(np.float32)[train.rows])
+
+
 def test_every_optimizer_is_compared():
     assert {case.split()[0] for case in SETTINGS} == set(OPTIMIZERS)
 
@@ -164,7 +215,7 @@ def test_the_device_check_catches_what_meta_alone_lets_through():
 
 def test_scores_agree_with_scikit_learn_across_uneven_chunks():
     block, blueprint, task = stack([{"hidden": [5000]}] * 2, "breast-cancer")  # 114 rows in chunks of 64
-    x, y, _ = task.feed.whole["valid"]
+    x, y, _ = next(task.feed.chunks("valid", 10**6))
     for index, scores in enumerate(block.evaluate("valid")):
         chances = as_module(block, blueprint, index)(x).detach().double().softmax(1)
         assert scores["loss"] == pytest.approx(metrics.log_loss(y[:, 0], chances), rel=1e-4)
@@ -173,7 +224,7 @@ def test_scores_agree_with_scikit_learn_across_uneven_chunks():
 
 def test_regression_scores_are_in_the_targets_own_units():
     block, blueprint, task = stack([{}], "diabetes")
-    x, y, _ = task.feed.whole["valid"]
+    x, y, _ = next(task.feed.chunks("valid", 10**6))
     [mean], [std] = (task.splits.preprocessing[key] for key in ("target_mean", "target_std"))
     truth, guess = y * std + mean, as_module(block, blueprint, 0)(x).detach() * std + mean
     assert 25 <= truth.min() + 1e-3 < truth.max() - 1e-3 <= 346

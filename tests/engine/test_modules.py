@@ -68,7 +68,7 @@ def test_a_users_module_trains_as_in_a_plain_loop_and_is_scored_in_eval_mode(bui
         torch.testing.assert_close(
             blueprint.weights(member, block.state(index))["state_dict"], dict(module.state_dict())
         )
-        x, y, _ = task.feed.whole["valid"]
+        x, y, _ = next(task.feed.chunks("valid", 10**6))
         assert scores["loss"] == pytest.approx(
             torch.nn.functional.cross_entropy(module.eval()(x), y[:, 0]).item(), rel=1e-4
         )

@@ -10,7 +10,9 @@ from tui_hpt.errors import Problem
 def main() -> None:
     from tui_hpt.cli import output
     from tui_hpt.cli.commands import app, with_command
+    from tui_hpt.machine import spin_briefly
 
+    spin_briefly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON and TOML are UTF-8 in any locale.
     try:

@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from tui_hpt.data.splits import Entries
 from tui_hpt.errors import InputError
 from tui_hpt.tables import cells, labels
 from tui_hpt.tables.joined import Joined
@@ -18,17 +19,18 @@ Input = dict[str, Any]
 Rows = dict[str, NDArray[np.intp]]
 MISSING, UNSEEN = -1, -2
 """The places of labels that are not among an input's categories."""
+_WIDE, _SPARSE_FROM = 256, 8
+"""A table with so many inputs, and so many for each of its columns, is stored by its entries."""
 
 
 def width_of(inputs: Iterable[Input]) -> int:
     return sum(len(one["categories"]) if "categories" in one else 1 for one in inputs)
 
 
-def require_room(inputs: list[Input], rows: int) -> None:
-    width = width_of(inputs)
+def require_room(rows: int, width: int) -> None:
     if (need := 4 * width * rows) > (have := psutil.virtual_memory().total):
         raise InputError(
-            f"data: {rows:,} rows of {width:,} inputs take {size(need)}, and this machine has {size(have)}. "
+            f"data: {rows:,} rows of {width:,} numbers take {size(need)}, and this machine has {size(have)}. "
             "Use fewer rows, or train on fewer columns with data.drop"
         )
 
@@ -83,23 +85,38 @@ def _filled(values: NDArray[np.float64], wanted: Input) -> NDArray[np.float64]:
 
 
 def matrices(
-    tables: Joined, inputs: list[Input], rows: Rows, *, scaled: bool
-) -> tuple[dict[str, NDArray[np.float32]], list[float], list[float]]:
-    """Each split's (row, input) matrix, and each input's mean and deviation."""
-    require_room(inputs, sum(map(len, rows.values())))
-    x = {split: np.zeros((len(part), width_of(inputs)), np.float32) for split, part in rows.items()}
+    tables: Joined, inputs: list[Input], rows: Rows, normalize: str | None
+) -> tuple[dict[str, Any], list[float], list[float]]:
+    """Each split's (row, input) matrix or its `Entries`, and each input's mean and deviation."""
+    width, scaled = width_of(inputs), normalize in (None, "feature")
+    as_entries = width >= max(_WIDE, _SPARSE_FROM * len(inputs)) and (scaled or normalize == "none")
+    require_room(sum(map(len, rows.values())), 2 * len(inputs) if as_entries else width)
+    x = {split: _zeros(len(part), inputs, as_entries=as_entries) for split, part in rows.items()}
     means: list[float] = []
     stds: list[float] = []
-    for wanted in inputs:
+    for place, wanted in enumerate(inputs):
         parts = [read(table, table.find(wanted["name"], "data"), wanted) for table in tables.tables.values()]
         values = np.concatenate(parts)
         mean, std = 0.0, 1.0
         if scaled and "fill" in wanted:
             train = _filled(values[rows["train"]], wanted)
             mean, std = float(train.mean()), float(train.std())
-        start, width = len(means), width_of([wanted])
+        start, count = len(means), width_of([wanted])
         for split, part in rows.items():
-            write(x[split][:, start : start + width], wanted, values[part], mean, std)
-        means += [mean] * width
-        stds += [std] * width
+            if not isinstance(out := x[split], Entries):
+                write(out[:, start : start + count], wanted, values[part], mean, std)
+            elif "categories" in wanted:
+                out.values[:, place], out.columns[:, place] = values[part] >= 0, start + values[part].clip(0)
+            else:
+                write(out.values[:, place, None], wanted, values[part], mean, std)
+                out.columns[:, place] = start
+        means += [mean] * count
+        stds += [std] * count
     return x, means, stds
+
+
+def _zeros(rows: int, inputs: list[Input], *, as_entries: bool) -> NDArray[np.float32] | Entries:
+    if as_entries:
+        shape = rows, len(inputs)
+        return Entries(np.zeros(shape, np.float32), np.zeros(shape, np.int32), width_of(inputs))
+    return np.zeros((rows, width_of(inputs)), np.float32)

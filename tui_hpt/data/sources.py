@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from tui_hpt.config.base import Refusal
 from tui_hpt.config.data import Data
 from tui_hpt.config.preset import Preset
 from tui_hpt.data import idx, small
-from tui_hpt.data.splits import Split, Splits, cuts, fingerprint, normalize, random_rows, scale_targets
+from tui_hpt.data.splits import Entries, Split, Splits, cuts, fingerprint, normalize, random_rows, scale_targets
 from tui_hpt.errors import InputError
 
 
@@ -30,8 +31,8 @@ def load(preset: Preset, report: Callable[[str], None] = lambda doing: None) -> 
     images = splits.train.x.ndim > 2 or data.source == "digits"
     how = data.normalize or ("none" if data.form == "function" else "total" if images else "feature")
     # A table's numbers are scaled as they are encoded. A user's model may want its token ids as they are.
-    tokens = how == "none" and preset.code.model and splits.train.x.dtype.kind == "i"
-    if not (data.form == "table" and how in ("feature", "none")) and not tokens:
+    is_encoded = data.form == "table" and how in ("feature", "none")
+    if not is_encoded and not (how == "none" and preset.code.model and splits.train.x.dtype.kind == "i"):
         normalize(splits, how, 16 if data.source == "digits" else 255)
     if not splits.classes:
         scale_targets(splits, keep=bool(preset.code.loss))
@@ -75,12 +76,20 @@ def _idx(data: Data, report: Callable[[str], None]) -> Splits:
     )
 
 
+def _joined(first: Any, second: Any) -> Any:
+    if isinstance(first, Entries):
+        return Entries(
+            np.vstack([first.values, second.values]), np.vstack([first.columns, second.columns]), first.width
+        )
+    return np.concatenate([first, second])
+
+
 def _score_on_test(splits: Splits) -> None:
     if not splits.test or splits.lazy:
         raise InputError('method.score_on: "test" needs data in memory that has a test split')
     both = splits.train, splits.valid
     weights = None if splits.train.weight is None else np.concatenate([np.asarray(part.weight) for part in both])
-    splits.train = Split(np.concatenate([part.x for part in both]), np.concatenate([part.y for part in both]), weights)
+    splits.train = Split(_joined(*(part.x for part in both)), np.concatenate([part.y for part in both]), weights)
     splits.valid, splits.test = splits.test, None
     splits.notes.append(
         f"Every score is from the test split, and training uses all {len(splits.train):,} other rows. "

@@ -16,9 +16,24 @@ _FEW_CLASSES = 20
 
 
 @dataclass
+class Entries:
+    """A (row, input) matrix that is zero but for one entry from each column of a table."""
+
+    values: NDArray[np.float32]
+    columns: NDArray[np.int32]
+    """Both are (row, entry)."""
+    width: int
+    ndim = 2
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.values), self.width
+
+
+@dataclass
 class Split:
-    x: NDArray[Any]
-    """(row, …)"""
+    x: Any
+    """A (row, …) array or, for a wide table of categories, its `Entries`."""
     y: NDArray[Any]
     """(row,) class numbers, or (row, output) values."""
     weight: NDArray[Any] | None = None

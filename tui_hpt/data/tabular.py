@@ -86,7 +86,7 @@ def _encode(tables: Joined, data: Data) -> Splits:
     if not choices.inputs:
         raise InputError(" ".join(["data: no column is left to learn from.", *choices.notes()]))
 
-    x, mean, std = matrices(tables, choices.inputs, rows, scaled=data.normalize in (None, "feature"))
+    x, mean, std = matrices(tables, choices.inputs, rows, data.normalize)
     parts = {
         split: Split(
             x[split],

@@ -19,6 +19,8 @@ from torch import Tensor
 
 _WORTH_IT = 2_000_000
 """Multiply-adds in a block's largest product. Below this, oneDNN's cost for each call outweighs its speed."""
+_WORTH_THREADS = 1_000_000
+"""Likewise. One thread takes about 20 µs for so many."""
 
 
 @contextlib.contextmanager
@@ -55,6 +57,32 @@ def fast_products(device: torch.device, multiply_adds: int) -> contextlib.Abstra
     if device.type == "cpu" and multiply_adds >= _WORTH_IT and onednn_is_better():
         return _through_onednn()
     return contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def threads_that_pay(device: torch.device, multiply_adds: int) -> Iterator[None]:
+    """Threads would spend a small block's step waiting for each other, and far longer beside other people's work."""
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or threads == 1 or multiply_adds >= _WORTH_THREADS:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def multiply(left: Tensor, right: Tensor, out: Tensor, keep: int = 0) -> Tensor:
+    """out = keep × out + left @ right for each member: one wide product where they share `right`."""
+    if not out.is_contiguous() and out.mT.is_contiguous():  # torch would take the members one by one.
+        return out.mT.baddbmm_(right.mT, left.mT, beta=keep).mT
+    if right.shape[0] == 1:
+        out.flatten(0, 1).addmm_(left.flatten(0, 1), right[0], beta=keep)
+        return out
+    if out.is_mps and not keep:
+        out.zero_()  # There a NaN in `out` outlasts beta = 0, so a diverged member's place would never recover.
+    return out.baddbmm_(left, right, beta=keep)
 
 
 def sqrt(values: Tensor, out: Tensor) -> Tensor:

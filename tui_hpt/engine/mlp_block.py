@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from tui_hpt.config.hyperparameters import rule_name, with_defaults
-from tui_hpt.engine import graphs
+from tui_hpt.engine import first_layer, graphs
 from tui_hpt.engine.batches import Batch, InMemory
 from tui_hpt.engine.block import Block, Metrics
-from tui_hpt.engine.kernels import draw_uniform_, fast_products
+from tui_hpt.engine.kernels import draw_uniform_, fast_products, multiply, threads_that_pay
 from tui_hpt.engine.stack import Stack
 from tui_hpt.engine.task import Task
 from tui_hpt.engine.trainee import State, Trainee
@@ -25,16 +25,6 @@ from tui_hpt.engine.trainee import State, Trainee
 _aten = torch.ops.aten
 _EVALUATION_VALUES = {"cpu": 2**19, "other": 2**26}
 """Activations in the widest layer for a chunk of an evaluation: the cache's worth on a CPU."""
-
-
-def _multiply(left: Tensor, right: Tensor, out: Tensor, keep: int = 0) -> Tensor:
-    """out = keep × out + left @ right for each member: one wide product where they share `right`."""
-    if right.shape[0] == 1:
-        out.flatten(0, 1).addmm_(left.flatten(0, 1), right[0], beta=keep)
-        return out
-    if out.is_mps and not keep:
-        out.zero_()  # There a NaN in `out` outlasts beta = 0, so a diverged member's place would never recover.
-    return out.baddbmm_(left, right, beta=keep)
 
 
 class Layout(NamedTuple):
@@ -55,19 +45,20 @@ class MlpBlock(Block):
         self._shapes = [(after, before) for before, after in pairwise(self.widths)]
         # Plain SGD folds its rate into the output error, and adds each layer's product straight to the weights.
         self._direct = rule_name(settings) == "sgd"
-        sizes = [after * before for after, before in self._shapes] + [sum(self.widths[1:])]
-        self.stack = Stack(members, sizes, task, gradients=not self._direct)
-        self.weights, self.biases = self._layers(self.stack.weights)
-        self._sinks = self._layers(self.stack.gradients) if not self._direct else (self.weights, self.biases)
-
         seeds = [member.data_seed for member in members]
         self._seeds = seeds[:1] if len(set(seeds)) == 1 else seeds
         self._order = task.feed.order(settings, self._seeds)
         self._batch = batch = self._order.batch
         assert isinstance(task.feed, InMemory)
-        self._train = task.feed.whole["train"]
+        self._feed = task.feed
         self._rows = torch.zeros(len(self._seeds) * batch, dtype=torch.int64, device=task.device)
-        self._x = self._train.x.new_empty(len(self._rows), self.widths[0])
+        shape = len(self._seeds), self.widths[0], batch
+        self._first = first_layer.choose(len(members), self.widths[1], shape, task.feed)
+
+        sizes = [after * before for after, before in self._shapes] + [sum(self.widths[1:])]
+        self.stack = Stack(members, sizes, task, gradients=not self._direct, first_as_stored=self._first.as_stored)
+        self.weights, self.biases = self._layers(self.stack.weights)
+        self._sinks = self._layers(self.stack.gradients) if not self._direct else (self.weights, self.biases)
         self._sums = self._activations(batch)
         self._errors = self._activations(batch)[:-1]
         self._work = len(members) * batch * max(after * before for after, before in self._shapes)
@@ -82,7 +73,7 @@ class MlpBlock(Block):
     @torch.inference_mode()
     def train(self, steps: int, deadline: float) -> int:
         first, done = self.members[0].step, 0
-        with fast_products(self._task.device, self._work):
+        with fast_products(self._task.device, self._work), threads_that_pay(self._task.device, self._work):
             while done < steps and (not done or time.monotonic() < deadline):
                 self.feed(first + done, steps - done)
                 if self._replay:
@@ -113,9 +104,7 @@ class MlpBlock(Block):
     def backpropagate(self, to_weights: list[Tensor], to_biases: list[Tensor], descent: Tensor | None = None) -> None:
         """Write the gradients of the minibatch that was fed or, given minus the rates, add the SGD step."""
         orders, count = len(self._seeds), len(self.members)
-        all_inputs, *rest = (part for part in self._train if part is not None)
-        torch.index_select(all_inputs.flatten(1), 0, self._rows, out=self._x)
-        batch = Batch(self._x, *(part.index_select(0, self._rows) for part in rest))
+        batch = self._feed.take("train", self._rows)
         x, targets = (part.view(orders, self._batch, -1).mT for part in (batch.x, batch.y))
         masks = self._masks()
         inputs, activated = self._forward(x, self._sums, masks)
@@ -130,11 +119,14 @@ class MlpBlock(Block):
         shrink = (descent * self.stack.decay).add_(1)[:, None] if descent is not None and self.stack.decays else None
         for layer in reversed(range(len(self._shapes))):
             # The error passes through the weights before they move.
-            earlier = _multiply(self.weights[layer].mT, error, self._errors[layer - 1]) if layer else error
+            earlier = multiply(self.weights[layer].mT, error, self._errors[layer - 1]) if layer else error
             if shrink is not None:
                 to_weights[layer].mul_(shrink)
                 to_biases[layer].mul_(shrink)
-            _multiply(error, inputs[layer].mT, to_weights[layer], keep)
+            if layer:
+                multiply(error, inputs[layer].mT, to_weights[layer], keep)
+            else:
+                self._first.backward(error, x, to_weights[layer], keep)
             if keep:
                 to_biases[layer].add_(error.sum(2, keepdim=True))
             else:
@@ -148,7 +140,10 @@ class MlpBlock(Block):
         """Fill `sums`. Return each layer's input, and what each activation's derivative needs."""
         inputs, activated = [x], []
         for layer, (weights, bias, out) in enumerate(zip(self.weights, self.biases, sums, strict=True)):
-            _multiply(weights, x, out).add_(bias)
+            if layer:
+                multiply(weights, x, out).add_(bias)
+            else:
+                self._first.forward(weights, bias, x, out)
             if layer < len(sums) - 1:
                 if self._activation == "gelu":
                     x = torch.nn.functional.gelu(out)
@@ -173,7 +168,7 @@ class MlpBlock(Block):
             self._dropout = None
         elif self._dropout is None:
             self._dropout = self._task.upload(rates).view(-1, 1, 1)
-            self._draws = self._x.new_empty(len(self._seeds), sum(self.widths[1:-1]), self._batch)
+            self._draws = self._dropout.new_empty(len(self._seeds), sum(self.widths[1:-1]), self._batch)
         else:
             self._dropout.copy_(self._task.upload(rates).view(-1, 1, 1))
 
@@ -188,10 +183,12 @@ class MlpBlock(Block):
     def _layers(self, parts: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """(member, unit, input) weights and (member, unit, 1) biases, as views of a stack's parts."""
         weights = [part.view(-1, *shape) for part, shape in zip(parts, self._shapes, strict=False)]
+        weights[0] = self._first.weights(parts[0])
         return weights, list(parts[-1][:, :, None].split(self.widths[1:], dim=1))
 
     def _activations(self, batch: int) -> list[Tensor]:
-        return [torch.empty(len(self.members), width, batch, device=self._task.device) for width in self.widths[1:]]
+        later = (torch.empty(len(self.members), width, batch, device=self._task.device) for width in self.widths[2:])
+        return [self._first.empty_sums(batch), *later]
 
     @torch.inference_mode()
     def evaluate(self, split: str) -> list[Metrics] | None:

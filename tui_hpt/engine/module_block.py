@@ -214,7 +214,7 @@ class ReplayedBlock(StackedBlock):
 
     def _step_in_place(self) -> None:
         assert isinstance(self._task.feed, InMemory)
-        self.backpropagate(self._task.feed.whole["train"].take(self._rows))
+        self.backpropagate(self._task.feed.take("train", self._rows))
         self.stack.step()
 
 

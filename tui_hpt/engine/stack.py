@@ -1,7 +1,7 @@
 """The weights, gradients and optimizer state of a block, each in one flat buffer, and the step that moves them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -20,7 +20,16 @@ _AHEAD = 256
 class Stack:
     """A buffer is laid out (part, member, element), so that each part is one contiguous (member, element)."""
 
-    def __init__(self, members: list[Trainee], sizes: Sequence[int], task: Task, *, gradients: bool = True) -> None:
+    def __init__(
+        self,
+        members: list[Trainee],
+        sizes: Sequence[int],
+        task: Task,
+        *,
+        gradients: bool = True,
+        first_as_stored: Callable[[Tensor], Tensor] = lambda part: part,
+    ) -> None:
+        """`first_as_stored` views the first part in the order that states have, where the block keeps it in another."""
         self._members, self._sizes, self._task = members, list(sizes), task
         self.name = rule_name(with_defaults(members[0].params))
         self.rule = RULES[self.name]
@@ -28,7 +37,7 @@ class Stack:
         # Weights first, then the optimizer's slots.
         self._buffer = torch.zeros(1 + SLOTS[self.name], count * total, device=task.device)
         self.weights = self.parts(self._buffer[0])
-        self._stored = [self.parts(row) for row in self._buffer]
+        self._stored = [[first_as_stored(first), *rest] for first, *rest in map(self.parts, self._buffer)]
         self.losses = torch.zeros(count, device=task.device)
         """Each member's minibatch losses, summed since its last evaluation."""
         self._now: Tensor | None = None
@@ -45,7 +54,7 @@ class Stack:
     def store_gradients(self) -> None:
         flat = self.flat_gradient = torch.zeros_like(self._buffer[0])
         self.gradients = self.parts(flat)
-        slices = list(zip(self.weights, self.gradients, *self._stored[1:], strict=True))
+        slices = list(zip(self.weights, self.gradients, *map(self.parts, self._buffer[1:]), strict=True))
         if len(self._members) == 1:  # One member's parts lie side by side, so a single pass covers them.
             slices = [(self._buffer[:1], flat[None], *self._buffer[1:, None])]
         spares = flat.new_empty(self.rule.spares, max(one[0].numel() for one in slices))
@@ -92,7 +101,9 @@ class Stack:
         return None
 
     def state(self, index: int) -> State:
-        rows = torch.cat([part[index] for parts in self._stored for part in parts] + [self.losses[index, None]])
+        rows = torch.cat(
+            [part[index].flatten() for parts in self._stored for part in parts] + [self.losses[index, None]]
+        )
         return {"stack": rows.cpu()}
 
     def load(self, index: int, state: State) -> None:
@@ -102,7 +113,7 @@ class Stack:
         for slot, parts in enumerate(self._stored):
             row = rows[slot] if slot < len(rows) else torch.zeros_like(rows[0])
             for part, values in zip(parts, row.split(self._sizes), strict=True):
-                part[index] = values
+                part[index] = values.view(part.shape[1:])
         self.losses[index] = saved[-1]
 
     def take_losses(self) -> list[float]:

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tui_hpt import usercode
+from tui_hpt import machine, usercode
 from tui_hpt.config.hyperparameters import Params, epoch_steps
 from tui_hpt.config.preset import Preset
 from tui_hpt.data.splits import Splits
@@ -19,6 +19,9 @@ from tui_hpt.engine.batches import Batch, FromDatasets, InMemory
 from tui_hpt.engine.block import Metrics
 from tui_hpt.engine.objective import Classification, Objective, Regression
 from tui_hpt.errors import InputError, suggest
+
+_MOST_KEPT = 1_000_000_000
+"""Bytes of what has been read from a Dataset."""
 
 
 class Task:
@@ -44,7 +47,8 @@ class Task:
         self._class_weights = self.upload(_class_weights(data.class_weight, splits)) if data.class_weight else None
         if any(split.weight is not None and not split.weight.any() for split in splits.each()):
             raise InputError("data.weight: every row of one split has the weight 0")
-        self.feed = FromDatasets(splits, device, data.workers) if splits.lazy else InMemory(splits, device)
+        room = min(_MOST_KEPT, machine.memory() // 20 // preset.compute.first_workers)
+        self.feed = FromDatasets(splits, device, data.workers, room) if splits.lazy else InMemory(splits, device)
 
     def upload(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -131,7 +135,7 @@ class Task:
         if self.own_loss or self.splits.train.y.ndim > 2:
             return None
         train, valid = (self.upload(part.y.reshape(len(part.y), -1)) for part in (self.splits.train, self.splits.valid))
-        weights = self.feed.whole["valid"].weights if isinstance(self.feed, InMemory) else None
+        weights = self.feed.splits["valid"].weights if isinstance(self.feed, InMemory) else None
         guess = self.objective.constant(train).expand(1, len(valid), -1)
         try:
             return self.score([(guess, Batch(valid, valid, weights))])[0]

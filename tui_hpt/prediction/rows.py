@@ -33,7 +33,7 @@ def encode(table: Table, preprocessing: dict[str, Any]) -> tuple[NDArray[np.floa
     """The (row, input) matrix, and notes on the cells that the model cannot use as they are."""
     inputs = preprocessing["columns"]
     names = _locate(table, preprocessing)
-    encoding.require_room(inputs, table.rows)
+    encoding.require_room(table.rows, encoding.width_of(inputs))
     x = np.zeros((table.rows, encoding.width_of(inputs)), np.float32, order="F")  # It is filled column by column.
     means, stds = (np.broadcast_to(preprocessing[key], x.shape[1]) for key in ("mean", "std"))
     start, notes = 0, []
