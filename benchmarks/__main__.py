@@ -10,6 +10,7 @@ from benchmarks.harness import options
 GROUPS = (
     "peers",
     "scripts",
+    "sharing",
     "sweep",
     "startup",
     "scale",

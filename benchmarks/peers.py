@@ -3,7 +3,7 @@
 import statistics
 from pathlib import Path
 
-from benchmarks.harness import in_turn, options, ours, side, spread
+from benchmarks.harness import CORES, in_turn, options, ours, side, spread
 
 PRESETS = Path(__file__).with_name("presets")
 SMALL = str(PRESETS / "small-nets.toml")
@@ -102,4 +102,41 @@ def own_model():
         )
 
 
-BENCHES = [pbt_plain, pbt_ray_tune, flops, random_search, halving, iris_halving, lr_find, optimizer_rows, own_model]
+def sixteen_cnns():
+    """As code.model, by default and with a worker a core."""
+    for name, steps, data in (("cnn", 400, ()), ("pooling", 200, ("data.source=mnist", mnist()))):
+        model = f"{PRESETS / 'nets.py'}:{name}"
+        sets = f"code.model={model}", "params.hidden=", "method.population=16", f"train.steps={steps}", *data
+        sets += (f"train.eval_every={steps // 2}",)
+        loops = side("others.plain:own_loops", preset=SMALL, assignments=data, model=model, steps=steps)
+        spread_out = ours(SMALL, *sets, f"compute.workers={CORES}")
+        in_turn(
+            {"their loop, a process a core": loops, f"ours, {name}": ours(SMALL, *sets), "a worker a core": spread_out}
+        )
+
+
+def augmented():
+    """Sixteen small nets of two widths on a Dataset whose augmentation is most of the work."""
+    source = f"{PRESETS / 'augmented.py'}:splits"
+    sets = (
+        f"data.source={source}",
+        "params.hidden=choices([[32, 32], [48, 48]])",
+        "method.population=16",
+        "train.steps=200",
+    )
+    in_turn({"ours": ours(SMALL, *sets), PLAIN: side("others.plain:augmented", source=source, steps=200)})
+
+
+BENCHES = [
+    pbt_plain,
+    pbt_ray_tune,
+    flops,
+    random_search,
+    halving,
+    iris_halving,
+    lr_find,
+    optimizer_rows,
+    own_model,
+    sixteen_cnns,
+    augmented,
+]

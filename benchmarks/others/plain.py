@@ -34,13 +34,13 @@ def mnist(folder):
     return (x[:50_000], y[:50_000]), (x[50_000:], y[50_000:])
 
 
-def splits_of(preset, assignments=()):
+def splits_of(preset, assignments=(), flat=True):
     """The very rows that one of our presets trains on, where reading them is not timed."""
     from tui_hpt.config import library, loading
     from tui_hpt.data import sources
 
     splits = sources.load(loading.load(library.find(preset).path, assignments))
-    return [(torch.from_numpy(one.x).flatten(1), torch.from_numpy(one.y)) for one in splits.each()]
+    return [(torch.from_numpy(one.x).flatten(1 if flat else -1), torch.from_numpy(one.y)) for one in splits.each()]
 
 
 def mlp(widths, init=nn.init.kaiming_normal_):
@@ -74,7 +74,7 @@ class Member:
     def evaluate(self, split=None):
         """Accuracy, or for numbers R², and the loss."""
         x, y = split or self.valid
-        outputs = torch.cat([self.net(chunk) for chunk in x.split(1000)])
+        outputs = torch.cat([self.net(chunk) for chunk in x.split(1000 if x.ndim == 2 else 128)])
         loss = self.loss(outputs, y).item()
         score = 1 - loss / y.var(correction=0) if y.is_floating_point() else (outputs.argmax(1) == y).float().mean()
         return score.nan_to_num(-1, neginf=-1).item(), loss
@@ -103,7 +103,9 @@ def search(data, build, batch, settings, steps, every):
         torch.manual_seed(number)
         member, best = Member(data, build(), batch, **settings[number]), 0
         for _ in range(steps // every):
+            member.net.train()
             member.train(every)
+            member.net.eval()
             best = max(best, member.evaluate()[0])
         return best
 
@@ -143,3 +145,36 @@ def own_loop(preset, model, params, members, steps, every):
             member.net.eval()
             best = max(best, member.evaluate()[0])
     return {"seconds": time.perf_counter() - start, "score": best, "work": members * steps}
+
+
+def own_loops(preset, assignments, model, steps):
+    """Sixteen members of a user's model, each scored twice."""
+    from tui_hpt import usercode
+
+    data, build = splits_of(preset, assignments, flat=False), usercode.load(model, "model")
+    settings = [{"optimizer": "adam", "lr": lr} for lr in rates(16, -4, -1)]
+    return search(data, lambda: build({}), 32, settings, steps, steps // 2)
+
+
+def augmented(source, steps):
+    from tui_hpt import usercode
+
+    train, valid = usercode.load(source, "source")()
+
+    def work(lr):
+        net, best = mlp([64, 32, 32, 10]), 0
+        optimizer = torch.optim.Adam(net.parameters(), lr, fused=True)
+        loader = torch.utils.data.DataLoader(train, 32, shuffle=True)
+        for step, (x, y) in zip(
+            range(1, steps + 1), itertools.chain.from_iterable(itertools.repeat(loader)), strict=False
+        ):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(net(x), y).backward()
+            optimizer.step()
+            if step % 100 == 0:
+                right = sum((net(x).argmax(1) == y).sum() for x, y in torch.utils.data.DataLoader(valid, 128))
+                best = max(best, right.item() / len(valid))
+        return best
+
+    scores, seconds = on_every_core(work, rates(16, -4, -1))
+    return {"seconds": seconds, "score": max(scores), "work": 16 * steps}

@@ -17,3 +17,9 @@ def cnn(params):
 def normed(params):
     hidden = nn.Linear(64, 32), nn.LayerNorm(32), nn.ReLU(), nn.Linear(32, 32), nn.LayerNorm(32), nn.ReLU()
     return nn.Sequential(*hidden, nn.Linear(32, 10))
+
+
+def pooling(params):
+    first = nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)
+    second = nn.Conv2d(8, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)
+    return nn.Sequential(*first, *second, nn.Flatten(), nn.Linear(784, 10))

@@ -8,7 +8,7 @@ import pandas
 import pytest
 from support import cli, finish, history, small, strict_json, summary
 
-from tui_hpt.analysis import branching
+from tui_hpt.analysis import branching, forest
 from tui_hpt.analysis.histories import Said, reading
 from tui_hpt.analysis.importance import Importance
 from tui_hpt.analysis.trials import Study
@@ -237,3 +237,16 @@ def test_members_that_have_not_caught_up_are_left_out_and_those_that_diverged_co
     assert study.left_out == {"unfinished": 1}
     assert [trial.member for trial in study.trials] == [0, 1, 2, 3, 4, 5, 6]
     assert [trial.member for trial in study.trials if trial.diverged] == [0, 1]
+
+
+def test_sweeping_a_few_columns_at_a_time_changes_no_prediction(monkeypatch):
+    x = np.random.default_rng(0).random((12, 30))
+    grown, grids = (
+        forest.Forest(x, x[:, 0] + x[:, 7], 0),
+        {column: np.linspace(0, 1, 2 + column) for column in range(30)},
+    )
+    monkeypatch.setattr(forest, "_MOST_VALUES", 1)
+    for (column, grid), swept in zip(grids.items(), grown.sweep(x[:5], grids), strict=True):
+        points = np.tile(x[:5, None], (1, len(grid), 1))
+        points[..., column] = grid
+        assert np.array_equal(swept, grown.predict(points))

@@ -139,3 +139,12 @@ def test_the_users_copy_hides_the_shipped_preset(home):
     assert library.find("digits-pbt").origin == "yours"
     with pytest.raises(InputError, match="Did you mean 'mnist-pbt'"):
         library.find("mnist-ptb")
+
+
+@pytest.mark.parametrize("part", ["a", '"a.b"', " 'a' "])
+def test_a_key_of_very_many_parts_is_refused_before_it_is_parsed(part, monkeypatch):
+    monkeypatch.setattr(loading.tomllib, "loads", None)
+    key = ".".join([part] * 20_000)
+    for parse in (lambda: loading.parse(f"{key} = 1", "deep"), lambda: loading.read_value(f"{{{key} = 1}}")):
+        with pytest.raises(InputError, match="nested up to"):
+            parse()

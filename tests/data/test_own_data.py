@@ -9,6 +9,7 @@ from support import exported, finish, resume, summary
 
 from tui_hpt.config.loading import build
 from tui_hpt.data import sources
+from tui_hpt.engine.batches import FromDatasets
 from tui_hpt.errors import InputError, Problem
 
 
@@ -311,6 +312,29 @@ def test_a_function_that_returns_tensors():
     Path("source.py").write_text(SOURCE)
     result = summary(finish(preset("train.steps=300", source="source.py:tensors", options={"rows": 200})))
     assert result["best"]["test"]["rmse"] < 4 < 25 < result["baseline"]["rmse"]
+
+
+@pytest.mark.parametrize("room", [0, 30_000])
+def test_members_share_what_is_read_from_a_dataset_and_get_the_same_with_less_room(room):
+    Path("source.py").write_text(SOURCE)
+    settings = preset(source="source.py:Noisy")
+    splits, cpu = sources.load(settings), torch.device("cpu")
+
+    def read_by_two_members(room):
+        Path("readers").write_text("")
+        feed, seen = FromDatasets(splits, cpu, 0, room), []
+        for first in (0, 10, 20):
+            for order in (feed.order({"batch_size": 8}, [0]) for _ in range(2)):
+                batches = [feed.minibatch(order, step, first + 10 - step) for step in range(first, first + 10)]
+                for batch in (*batches, *feed.chunks("valid", 16)):
+                    seen.append(batch.x.clone())
+                    batch.x.zero_()
+        return torch.cat(seen), len(Path("readers").read_text().split())
+
+    once = 30 * 8 + len(splits.valid)
+    (roomy, reads), (cramped, more_reads) = read_by_two_members(10**6), read_by_two_members(room)
+    assert torch.equal(roomy, cramped) and reads == once
+    assert more_reads == (once if room else 2 * (30 * 8 + 3 * len(splits.valid)))
 
 
 def test_a_dataset_stays_lazy_and_gives_one_history_with_any_workers_or_a_resume():

@@ -3,6 +3,7 @@ import shutil
 from collections import namedtuple
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from own_support import with_model
@@ -28,8 +29,8 @@ from tui_hpt.errors import InputError
 pytestmark = pytest.mark.usefixtures("own_code")
 
 
-def block_of(builder, each):
-    preset = with_model("train", f"code.model=own.py:{builder}")
+def block_of(builder, each, *assignments):
+    preset = with_model("train", f"code.model=own.py:{builder}", *assignments)
     task = Task(preset, sources.load(preset), torch.device("cpu"), lambda params: 100)
     blueprint = ModuleBlueprint(preset, task)
     members = [Trainee(at, {"batch_size": 32} | params, at, 0) for at, params in enumerate(each)]
@@ -156,3 +157,20 @@ def test_a_users_mlp_keeps_its_own_dropout_and_resumes_exactly():
     whole = finish(with_model("pbt", *own))
     assert_same(whole, resume(finish(with_model("pbt", *own, "train.steps=12")), "train.steps=24"))
     assert history(whole) != history(finish(with_model("pbt", *own, "params.dropout=0")))
+
+
+@pytest.mark.parametrize(("builder", "channels_last"), [("pooled", True), ("Viewing", False)])
+def test_images_go_in_with_channels_last_only_where_the_model_takes_that(builder, channels_last):
+    rng = np.random.default_rng(0)
+    np.savez("images.npz", x=rng.normal(size=(90, 1, 8, 8)), y=rng.integers(3, size=90))
+    block, blueprint, task = block_of(builder, [{"optimizer": "sgd", "lr": 0.01}], "data.source=images.npz")
+    assert block.channels_last == channels_last
+    block.train(3, math.inf)
+    module = blueprint._module(member := block.members[0])
+    optimizer = torch.optim.SGD(module.parameters(), 0.01)
+    for step in range(3):
+        x, y, _ = task.feed.minibatch(task.feed.order(member.params, [0]), step, 1)
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(module(x), y[:, 0]).backward()
+        optimizer.step()
+    torch.testing.assert_close(blueprint.weights(member, block.state(0))["state_dict"], dict(module.state_dict()))

@@ -11,6 +11,8 @@ Values = NDArray[np.float64]
 TREES = 100
 MOST_ROWS = 2000
 """A tree draws no more rows than this, so that the time levels off for long histories."""
+_MOST_VALUES = 4_000_000
+"""Of the points that are predicted at once."""
 
 
 class Forest:
@@ -38,6 +40,27 @@ class Forest:
     def predict(self, x: Values) -> Values:
         points = np.ascontiguousarray(x.reshape(-1, x.shape[-1]), np.float32)
         return (sum(tree.predict(points) for tree in self._trees) / TREES).reshape(x.shape[:-1])  # type: ignore[union-attr]
+
+    def sweep(self, held: Values, grids: dict[int, Values]) -> list[Values]:
+        """For each column, (held row, grid point) predictions with that column alone swept over its grid."""
+        swept: list[Values] = []
+        held = np.ascontiguousarray(held, np.float32)
+        at_once = max(1, _MOST_VALUES // (held.size * max(map(len, grids.values()))))
+        unswept = [tree.predict(held) for tree in self._trees] if len(grids) > at_once else []
+        for first in range(0, len(grids), at_once):
+            columns = list(grids)[first : first + at_once]
+            ends = np.cumsum([len(grids[column]) for column in columns])
+            points = np.tile(held[:, None], (1, ends[-1], 1))
+            for column, end in zip(columns, ends, strict=True):
+                points[:, end - len(grids[column]) : end, column] = grids[column]
+            total = np.zeros(points.shape[:2])
+            for place, tree in enumerate(self._trees):
+                if unswept and not np.isin(tree.feature, columns, kind="table").any():
+                    total += unswept[place]
+                else:
+                    total += tree.predict(points.reshape(-1, held.shape[1])).reshape(total.shape)
+            swept += np.split(total / TREES, ends[:-1], axis=1)
+        return swept
 
     def held_out_r2(self) -> float:
         """R² of each row's prediction by the trees that never saw it, nor any row of its group."""

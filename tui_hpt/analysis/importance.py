@@ -105,7 +105,8 @@ class Importance:
         for factor, mean, std, curve in zip(self.factors, runs.mean(0), runs.std(0), curves, strict=True):
             factor.mean, factor.std = float(mean), float(std)
             if factor.active is not None:
-                curve = self._sweeps(self._forest, x[shuffled[factor.active[shuffled]][:_BACKGROUND]])[factor.column]
+                held = x[shuffled[factor.active[shuffled]][:_BACKGROUND]]
+                [curve] = self._forest.sweep(held, {factor.column: factor.grid})
             factor.dependence = curve.mean(0) * self._scale + self._centre
             factor.presses = self._presses(factor)
 
@@ -149,11 +150,7 @@ class Importance:
 
     def _sweeps(self, forest: Forest, held: Values) -> list[Values]:
         """For each factor, (held row, grid point) predictions with that factor alone swept."""
-        points = np.tile(held[:, None], (1, sum(len(factor.grid) for factor in self.factors), 1))
-        ends = np.cumsum([len(factor.grid) for factor in self.factors])
-        for factor, end in zip(self.factors, ends, strict=True):
-            points[:, end - len(factor.grid) : end, factor.column] = factor.grid
-        return np.split(forest.predict(points), ends[:-1], axis=1)
+        return forest.sweep(held, {factor.column: factor.grid for factor in self.factors})
 
     def _presses(self, factor: Factor) -> str | None:
         merit = self.merit(factor)

@@ -21,6 +21,8 @@ from tui_hpt.errors import InputError, suggest
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 20
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
+"""A dotted key of a hundred parts. Parsing one takes memory as the square of its length."""
 SWEEP_SUFFIXES = (".yaml", ".yml")
 
 Table = dict[str, Any]
@@ -45,6 +47,8 @@ def read_text(path: Path) -> str:
 def parse(text: str, origin: str) -> Table:
     if len(text) > MAX_BYTES:
         raise InputError(f"{origin}: a preset may be up to {MAX_BYTES:,} characters long")
+    if _LONG_KEY.search(text):
+        raise _too_deep(origin)
     try:
         return tomllib.loads(text)
     except ValueError as error:
@@ -119,6 +123,8 @@ def anchored(place: Sequence[str], value: Any) -> Any:
 
 def read_value(text: str) -> Any:
     """As TOML, or else as a string."""
+    if _LONG_KEY.search(text):
+        raise _too_deep("--set")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):

@@ -24,6 +24,8 @@ FLAT_WEIGHTS = 1_000_000
 """Up to this size a module's weights move into one flat buffer. Larger ones gain nothing, and keep torch.optim."""
 STACKED_WEIGHTS = 250_000
 """Beyond this, a step on the CPU is arithmetic and not overhead, so stacking does not pay."""
+STACKED_ACTIVATIONS = 1_000_000
+"""Likewise the bytes of a minibatch's activations. Stacked convolutions become grouped ones, which a CPU is slow at."""
 _CONVOLUTIONS = nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d
 
 
@@ -38,6 +40,8 @@ class Findings:
     stacks: bool = False
     replays: bool = False
     chain: chains.Chain | None = None
+    channels_last: bool = False
+    """Its images go in with their channels last in memory, which a CPU convolves and pools faster."""
 
 
 def examine(build: Callable[[], nn.Module], member: Trainee, task: Task) -> Findings:
@@ -50,9 +54,7 @@ def examine(build: Callable[[], nn.Module], member: Trainee, task: Task) -> Find
     special = any(isinstance(part, nn.RNNBase) or getattr(part, "sparse", False) for part in parts)
     dense = all(one.dtype == torch.float32 and one.is_contiguous() for one in weights)
     flat = 0 < count <= FLAT_WEIGHTS and dense and not special
-    # Stacked convolutions become grouped ones, which on a CPU are slower than taking turns.
-    convolves = any(isinstance(part, _CONVOLUTIONS) for part in parts)
-    pays = task.device.type != "cpu" or (count <= STACKED_WEIGHTS and not convolves)
+    convolves_on_cpu = task.device.type == "cpu" and any(isinstance(part, _CONVOLUTIONS) for part in parts)
     with Streams(task.device, 0), usercode.blamed():
         before = _private_state(module)
         with torch.no_grad():
@@ -67,10 +69,13 @@ def examine(build: Callable[[], nn.Module], member: Trainee, task: Task) -> Find
             # As many rows as the member trains on at a time, since `forward` may ask for their number.
             minibatch = next(task.feed.chunks("train", batch_rows(member.params, task.rows)))
             chain = chains.recognise(module, minibatch.x, task.ends[1])
-        stacks = bool(chain) or (plain and pays and _maps(build, member, task))
         replays = pure and task.replays and not chain and _replays(module, task)
         row_bytes = _activation_bytes(module.train(), rows.x) // len(rows.x)
-    return Findings(count, size, row_bytes, flat, stacks, replays, chain)
+        is_heavy = convolves_on_cpu and row_bytes * batch_rows(member.params, task.rows) > STACKED_ACTIVATIONS
+        pays = task.device.type != "cpu" or (count <= STACKED_WEIGHTS and not is_heavy)
+        stacks = bool(chain) or (plain and pays and _maps(build, member, task))
+        channels_last = convolves_on_cpu and plain and not (stacks or effects) and _takes_channels_last(module, task)
+    return Findings(count, size, row_bytes, flat, stacks, replays, chain, channels_last)
 
 
 def sample(task: Task) -> Batch:
@@ -94,6 +99,19 @@ def _maps(build: Callable[[], nn.Module], member: Trainee, task: Task) -> bool:
     except Exception:
         return False
     return True
+
+
+def _takes_channels_last(module: nn.Module, task: Task) -> bool:
+    """Whether it computes the same from such images. One that flattens them with `view` raises an error."""
+    x = sample(task).x
+    if x.ndim != 4:
+        return False
+    try:
+        usual, other = (module.eval()(one) for one in (x.clone(), x.clone(memory_format=torch.channels_last)))
+        module.train()(x.clone(memory_format=torch.channels_last)).sum().backward()
+        return torch.allclose(usual, other, rtol=1e-3, atol=1e-5)
+    except Exception:
+        return False
 
 
 def _replays(module: nn.Module, task: Task) -> bool:

@@ -45,6 +45,8 @@ def untrained(module: nn.Module) -> dict[str, Tensor]:
 
 class ModuleBlock(Block):
     probes = True
+    channels_last = False
+    """Only for members that take turns."""
 
     def __init__(self, members: list[Trainee], modules: list[nn.Module], task: Task) -> None:
         self.members, self.modules, self._task = members, modules, task
@@ -64,6 +66,8 @@ class ModuleBlock(Block):
         """The weights and the gradient of each layer, as (member, element)."""
 
     def forward(self, module: Callable[..., Any], *inputs: Any) -> Any:
+        if self.channels_last:
+            inputs = (inputs[0].to(memory_format=torch.channels_last),)
         if self._task.compute.precision != "bfloat16":
             return module(*inputs)
         with torch.autocast(self._task.device.type, torch.bfloat16):

@@ -104,6 +104,7 @@ class ModuleBlueprint(Blueprint):
             else:
                 kind = ReplayedBlock if self._findings(members[0]).replays else StackedBlock
                 block = kind(members, modules, self._task)
+            block.channels_last = self._findings(members[0]).channels_last
             for index, state in enumerate(states):
                 if state:
                     block.load(index, state)

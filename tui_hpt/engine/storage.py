@@ -1,7 +1,6 @@
 """States on disk. Reading one never runs code."""
 
 import pickle
-import tempfile
 from collections import Counter, OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
@@ -90,13 +89,6 @@ def detached(value: Any, place: str = "the state") -> Any:
     if type(value) in _PLAIN:
         return value
     raise TypeError(f"{place} is a {type(value).__name__}. State may hold tensors, NumPy values and plain Python data")
-
-
-def round_trip(value: Any) -> Any:
-    with tempfile.TemporaryFile() as file:
-        torch.save(value, file)
-        file.seek(0)
-        return load(file)
 
 
 def size(value: Any) -> int:

@@ -2,6 +2,8 @@
 
 import inspect
 import shutil
+import uuid
+import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,8 +92,8 @@ class TrainerBlock(Block):
         return state | {"loss": self._loss, "trained_with": self._trained_with} | self._streams.state(0)
 
     def load(self, index: int, state: State) -> None:
-        given = {} if self._blueprint.loads else _tensors(state["trainer"])
-        before = _tensors(self._own_state()) if given else {}
+        given = {} if self._blueprint.loads else _checksums(state["trainer"])
+        before = self._own_checksums() if given else {}
         self._restore_files(state)
         with self._streams.current, usercode.blamed():
             self._trainer.load_state_dict(storage.detached(state["trainer"]))
@@ -116,19 +118,23 @@ class TrainerBlock(Block):
         with usercode.blamed():
             return storage.detached(self._trainer.state_dict())
 
+    def _own_checksums(self) -> dict[str, int]:
+        with usercode.blamed():
+            return _checksums(self._trainer.state_dict())
+
     def _restore_files(self, state: State) -> None:
         """A state of format 1 has none, and leaves the folder as it is."""
         self._workdir.mkdir(parents=True, exist_ok=True)
         if "files" in state:
             workdirs.restore(self._workdir, state["files"])
 
-    def _check_load(self, before: dict[str, torch.Tensor], given: dict[str, torch.Tensor]) -> None:
+    def _check_load(self, before: dict[str, int], given: dict[str, int]) -> None:
         """A load that leaves a tensor as it was would make every copy and every resume a lie."""
-        after = _tensors(self._own_state())
+        after = self._own_checksums()
         for place in sorted(before.keys() & given.keys() & after.keys()):
-            if not torch.equal(before[place], given[place]):
+            if before[place] != given[place]:
                 self._blueprint.loads = True
-                if torch.equal(before[place], after[place]):
+                if before[place] == after[place]:
                     raise InputError(f"code.trainer: load_state_dict did not restore {place}, which state_dict saves")
 
     def retune(self) -> None:
@@ -218,7 +224,12 @@ class TrainerBlueprint(Blueprint):
     def build(self, members: list[Trainee], states: Sequence[State | None]) -> Block:
         block = TrainerBlock(members[0], self, states[0])
         if not self._has_built and not states[0]:  # It goes to disk and back, so that a mistake shows at once.
-            block.load(0, storage.round_trip(block.state(0)))
+            trial = self._folder / "work" / f"state-{uuid.uuid4().hex}.pt"
+            try:
+                storage.save(block.state(0), trial)
+                block.load(0, storage.load(trial))
+            finally:
+                trial.unlink(missing_ok=True)
         self._has_built = True
         return block
 
@@ -227,11 +238,11 @@ class TrainerBlueprint(Blueprint):
         return {"state_dict": state["trainer"]} | ({"files": files} if files else {})
 
 
-def _tensors(state: Any) -> dict[str, torch.Tensor]:
-    """Its dense tensors of several floats, by place. Counters and logged losses need no loading."""
+def _checksums(state: Any) -> dict[str, int]:
+    """Of its dense tensors of several floats, by place. Counters and logged losses need no loading."""
     leaves = flatten(state) if isinstance(state, Mapping) else ()
     return {
-        place: value
+        place: zlib.crc32(value.detach().cpu().contiguous().view(torch.uint8).numpy().data)
         for place, value in leaves
         if isinstance(value, torch.Tensor) and value.is_floating_point() and not value.is_sparse and value.numel() > 1
     }

@@ -131,6 +131,7 @@ class RunView:
         if maximize is None:
             maximize = self.maximize if metric == self.metric else metric in MAXIMIZED
         self.started = replace(self.started, metric=metric, maximize=maximize)
+        self.version += 1
 
     @property
     def unsaved_best(self) -> ev.Best | None:

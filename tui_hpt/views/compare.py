@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,11 @@ MOST_DRAWN = 12
 
 
 def cells(view: RunView) -> list[Cell]:
+    return _cells(view, view.version)
+
+
+@lru_cache(maxsize=1)
+def _cells(view: RunView, version: int) -> list[Cell]:
     config = view.preset.method
     assert isinstance(config, CompareConfig)
     return fill([Cell(*cell) for cell in config.cells(view.preset)], view)
