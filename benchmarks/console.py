@@ -8,7 +8,7 @@ from benchmarks.harness import in_turn, options, ours
 from benchmarks.terminal import Terminal
 from tui_hpt.config import library, loading
 from tui_hpt.files import home
-from tui_hpt.views.summary import list_runs
+from tui_hpt.outputs.listing import list_runs
 
 
 def _preset(name, *assignments):

@@ -14,7 +14,7 @@ from benchmarks.harness import in_turn, spread
 from benchmarks.others import plain
 from tui_hpt import usercode
 from tui_hpt.config import loading
-from tui_hpt.runner.host import Host
+from tui_hpt.hosting.host import Host
 from tui_hpt.views.summary import summarize
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -16,7 +16,7 @@ def training_speed(preset, seconds):
     """Member-steps a second of a preset's members, without evaluation."""
     from tui_hpt.data import sources
     from tui_hpt.engine.messages import Seat, Start
-    from tui_hpt.engine.worker import Worker
+    from tui_hpt.engine.worker.worker import Worker
     from tui_hpt.work import Work
 
     start = Start(preset.stored(), str(home()), Seat(device=preset.device))
@@ -44,7 +44,7 @@ def training_speed(preset, seconds):
 def flops(assignment):
     import torch
 
-    from tui_hpt.engine.kernels import fast_products
+    from tui_hpt.engine.training.kernels import fast_products
 
     speed = training_speed(loading.load(library.find("mnist-pbt").path, [assignment, "device=cpu"]), 3)
     layers = [before * after for before, after in pairwise([784, 128, 128, 128, 10])]

@@ -22,7 +22,7 @@ def outcomes(table, split_by_seed):
     """What a run finds under each seed. Its test score is that of the weights that it chose on validation."""
     from tui_hpt.backend import links
     from tui_hpt.config.loading import build
-    from tui_hpt.runner.host import Host
+    from tui_hpt.hosting.host import Host
 
     links.launcher_for(scripts=False).close = lambda: None  # One import of torch serves all these runs.
     found = {"valid": [], "test": [], "best_step": [], "last_rate": [], "seconds": []}

@@ -22,7 +22,7 @@ METHODS = {
 
 def ours(assignments):
     from tui_hpt.config import library, loading
-    from tui_hpt.runner.host import Host
+    from tui_hpt.hosting.host import Host
 
     scores = []
     for seed in range(SEEDS):
@@ -52,7 +52,7 @@ def methods():
 
 def steps_to_98(preset, assignment):
     from tui_hpt.config import library, loading
-    from tui_hpt.runner.host import Host
+    from tui_hpt.hosting.host import Host
 
     found = []
     for seed in range(SEEDS):

@@ -18,7 +18,7 @@ SEED = 1
 
 def finished(table):
     from tui_hpt.config.loading import build
-    from tui_hpt.runner.host import Host
+    from tui_hpt.hosting.host import Host
 
     job = Host().start(build(table | {"seed": SEED, "device": "cpu", "compute": {"threads": 1}}, "range"), "range")
     job.ended.result()

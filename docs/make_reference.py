@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tui_hpt.config import form, hyperparameters, methods
+from tui_hpt.config import hyperparameters, methods
 from tui_hpt.config.code import Code
 from tui_hpt.config.data import Data
 from tui_hpt.config.loading import inline
@@ -10,6 +10,7 @@ from tui_hpt.config.methods.changes import Change
 from tui_hpt.config.methods.compare import Variant
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.sections import Checkpoint, Compute, Train
+from tui_hpt.editing import form
 
 INTRODUCTION = """# Preset reference
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tui_hpt.console.app import Console
-from tui_hpt.runner.host import Host
+from tui_hpt.hosting.host import Host
 
 IMAGES = Path(__file__).absolute().with_name("images")
 SCRIPT = IMAGES.parent.parent / "examples" / "scripts" / "argparse" / "train.py"

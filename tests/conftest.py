@@ -29,7 +29,7 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def outside_data():
     if not (folder := os.environ.get("HPT_TUI_TEST_DATA")):
-        pytest.skip("HPT_TUI_TEST_DATA names no folder")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("HPT_TUI_TEST_DATA names no folder")
     return Path(folder)
 
 

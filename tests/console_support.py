@@ -10,8 +10,8 @@ from support import ROOT
 
 from tui_hpt.config import library
 from tui_hpt.console.app import Console
+from tui_hpt.hosting.host import Host
 from tui_hpt.journal.runs import Run, runs_folder
-from tui_hpt.runner.host import Host
 
 
 class Driver:

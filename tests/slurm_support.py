@@ -34,7 +34,7 @@ SelectTypeParameters=CR_Core_Memory
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 GresTypes=gpu
-# The nodes claim what the scripts ask for. Their GPUs are files that nothing opens.
+# The nodes lock what the scripts ask for. Their GPUs are files that nothing opens.
 SlurmdParameters=config_overrides
 NodeName=node[1-3] Port=[7001-7003] CPUs=32 RealMemory=100000 Gres=gpu:2
 PartitionName=main Nodes=ALL Default=YES PriorityTier=1 GraceTime=10

@@ -19,9 +19,9 @@ import torch
 from tui_hpt.backend.checkpoints import Manifest
 from tui_hpt.config.loading import build
 from tui_hpt.engine import storage
+from tui_hpt.hosting.host import Host
 from tui_hpt.journal.runs import Run
-from tui_hpt.runner.host import Host
-from tui_hpt.views import exports
+from tui_hpt.outputs import exports
 from tui_hpt.views.summary import summarize
 
 ROOT = Path(__file__).parent.parent

@@ -11,7 +11,7 @@ from support import ROOT, cli, exported, finish, summary
 
 from tui_hpt.config import loading
 from tui_hpt.journal import runs
-from tui_hpt.journal.claim import read_pulse
+from tui_hpt.journal.lock import read_heartbeat
 
 SCRIPTS = {
     re.search(r"--job-name=(\S+)", script)[1]: script
@@ -136,7 +136,7 @@ def test_a_job_that_fails_or_is_ended_on_purpose_stays_ended(slurm):
     # It is cancelled while it stops for the time limit, and a plain `scontrol requeue` would bring it back.
     job = submit(slurm, "one-node", "wide")
     wait_for_training(slurm, job, "wide")
-    slurm.run("sh", "-c", f"kill -STOP {read_pulse(run).pid}")  # Slurm wakes it when the job is cancelled.
+    slurm.run("sh", "-c", f"kill -STOP {read_heartbeat(run).pid}")  # Slurm wakes it when the job is cancelled.
     slurm.run("scancel", "--batch", "--signal=USR1", job)
     time.sleep(2)
     slurm.run("scancel", job)

@@ -38,7 +38,7 @@ def processes():
         with contextlib.suppress(psutil.Error):
             ours = process.environ().get("HPT_TUI_HOME") == os.environ["HPT_TUI_HOME"]
             # The launcher that the tests share has the environment of whichever test needed it first.
-            is_shared = process.ppid() == os.getpid() and "tui_hpt.engine.serve" in process.cmdline()
+            is_shared = process.ppid() == os.getpid() and "tui_hpt.engine.worker.serve" in process.cmdline()
             if ours and not is_shared and process.pid != os.getpid() and process.status() != "zombie":
                 found.append(process)
     return found

@@ -128,3 +128,8 @@ def size(count: float) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def whole(at: float) -> float:
+    """Without its `.0`, if that is all its fraction."""
+    return int(at) if at == int(at) else at

@@ -23,8 +23,8 @@ def _assignments(data, seed):
 def ours(data, seed):
     """The second at which each evaluation came, and its best validation loss."""
     from tui_hpt.config import library, loading
+    from tui_hpt.hosting.host import Host
     from tui_hpt.journal import events, log
-    from tui_hpt.runner.host import Host
 
     job = Host().start(loading.load(library.find(PRESET).path, _assignments(data, seed)), "clock")
     job.ended.result()

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.search.simulation import Simulation
 from benchmarks.search.tasks import STEPS
 from tui_hpt.config.loading import build
-from tui_hpt.runner.host import Host
+from tui_hpt.hosting.host import Host
 
 
 def preset_for(task, seed, method, *, steps=STEPS, objectives=1, workers=1):

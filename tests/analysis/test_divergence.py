@@ -13,9 +13,9 @@ from tui_hpt.analysis.importance import Importance
 from tui_hpt.analysis.trials import Study
 from tui_hpt.config.loading import build
 from tui_hpt.config.priors import parse_prior
+from tui_hpt.hosting.host import Host
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.view import RunView
-from tui_hpt.runner.host import Host
 from tui_hpt.views import importance as views
 from tui_hpt.views.parts import text_of
 

@@ -14,10 +14,11 @@ from tui_hpt.analysis.importance import Importance
 from tui_hpt.analysis.trials import Study
 from tui_hpt.config.loading import build
 from tui_hpt.config.priors import parse_prior
+from tui_hpt.derivation.branch import origin
 from tui_hpt.errors import InputError
 from tui_hpt.journal import runs
 from tui_hpt.journal.events import Trial
-from tui_hpt.views.importance import as_json, origin, study_of
+from tui_hpt.views.importance import as_json, study_of
 
 CIFAR = {
     "epochs": "uniform(1, 120)",

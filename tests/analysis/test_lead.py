@@ -13,7 +13,8 @@ from support import finish, small, summary
 
 from tui_hpt.analysis import lead
 from tui_hpt.journal import events as ev
-from tui_hpt.views.summary import findings, listed
+from tui_hpt.outputs.listing import listed
+from tui_hpt.views.summary import findings
 
 
 @pytest.mark.parametrize(("right", "rows"), [(357, 359), (36, 36), (0, 20), (1, 1), (5000, 10000)])
@@ -144,6 +145,6 @@ def test_an_older_cache_gains_the_lead_and_a_current_one_is_listed_without_numpy
     assert listed(run)["lead"]["within"] == 2
     code = (
         "import sys; from tui_hpt.cli import output; from tui_hpt.views import runs, summary;"
-        "output.write_table(runs.table(summary.list_runs(), 0)); assert 'numpy' not in sys.modules"
+        "output.write_table(runs.table(listing.list_runs(), 0)); assert 'numpy' not in sys.modules"
     )
     assert "100.00%" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

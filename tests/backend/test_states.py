@@ -7,7 +7,7 @@ from support import small
 from tui_hpt.config.clock import Clock
 from tui_hpt.data.reading import Reading
 from tui_hpt.engine import messages as m
-from tui_hpt.engine.worker import Worker
+from tui_hpt.engine.worker.worker import Worker
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.members import Members
 from tui_hpt.methods.budget import Budget
@@ -24,7 +24,7 @@ def scored(*steps):
 
 
 def test_a_worker_does_not_offer_a_state_that_it_is_still_training(monkeypatch):
-    monkeypatch.setattr("tui_hpt.engine.worker.prepare_process", lambda *_: None)  # It would change this thread.
+    monkeypatch.setattr("tui_hpt.engine.worker.worker.prepare_process", lambda *_: None)  # It would change this thread.
     preset = small("train")
     worker = Worker(
         m.Start(preset.stored(), str(Path.cwd()), m.Seat()), preset, lambda: Reading(preset).result(print), 0

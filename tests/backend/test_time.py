@@ -15,12 +15,12 @@ from troubled_support import PBT, processes, troubled, troubled_file
 
 from tui_hpt.backend import crew, watch
 from tui_hpt.errors import Problem
+from tui_hpt.hosting.host import Host
 from tui_hpt.journal import commands, runs
-from tui_hpt.journal.claim import is_live, read_pulse
 from tui_hpt.journal.events import Steer
+from tui_hpt.journal.lock import is_live, read_heartbeat
+from tui_hpt.outputs.listing import listed
 from tui_hpt.runner import execute
-from tui_hpt.runner.host import Host
-from tui_hpt.views.summary import listed
 
 HANG = "data.trouble=hang", "data.once=true"
 
@@ -93,7 +93,7 @@ async def test_a_silent_member_is_shown_its_log_says_where_and_it_can_be_dropped
     monkeypatch.setattr(watch, "SILENT_AFTER", 0.3)
     job = Host().start(troubled("data.trouble=hang"), "test")
     try:
-        until(lambda: (pulse := read_pulse(job.run)) and pulse.silent)
+        until(lambda: (heartbeat := read_heartbeat(job.run)) and heartbeat.silent)
         assert "#2 silent for" in cli("show", job.run.id).stdout
         async with console(run=job.run) as ui:
             await ui.see("silent  ")
@@ -147,7 +147,7 @@ def test_killing_workers_and_the_runner_at_random_loses_and_doubles_nothing(meth
 def test_sigterm_while_an_extension_starts_keeps_the_extension():
     run = finish(small("pbt", "train.steps=12"))
     with launch("resume", run.id, "--set", "train.steps=24") as runner:
-        until(lambda: read_pulse(run))
+        until(lambda: read_heartbeat(run))
         runner.terminate()
         assert runner.wait(60) == 3
     assert listed(run)["status"] == "stopped"

@@ -12,9 +12,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tui_hpt.config.methods import METHODS
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, runs
-from tui_hpt.journal.claim import is_live
-from tui_hpt.views import exports
-from tui_hpt.views.summary import listed
+from tui_hpt.journal.lock import is_live
+from tui_hpt.outputs import exports
+from tui_hpt.outputs.listing import listed
 
 ENDLESS = sets("train.steps=100000000", "train.eval_every=100")
 

@@ -10,10 +10,10 @@ from console_support import console
 from formula_support import METHODS, formula
 from support import cli, events, finish, history, small, summary
 
+from tui_hpt.derivation.confirmation import confirmation
 from tui_hpt.errors import InputError
+from tui_hpt.hosting.host import Host
 from tui_hpt.journal import runs
-from tui_hpt.runner.host import Host
-from tui_hpt.views.confirmation import confirmation
 from tui_hpt.views.summary import findings
 
 

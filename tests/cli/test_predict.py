@@ -16,7 +16,8 @@ from tui_hpt.cli import predicting
 from tui_hpt.config.loading import build
 from tui_hpt.errors import InputError
 from tui_hpt.journal.runs import Run
-from tui_hpt.views import exports, fit
+from tui_hpt.outputs import exports
+from tui_hpt.views import fit
 
 pytestmark = pytest.mark.usefixtures("restored_code_copy")
 

@@ -9,10 +9,10 @@ import pytest
 from support import cli, exported, finish, preset_file, sets, small
 
 from tui_hpt.config.amending import amend, placement_changes
-from tui_hpt.journal import claim, runs
+from tui_hpt.journal import lock, runs
 from tui_hpt.journal.events import Amend
+from tui_hpt.outputs.listing import listed
 from tui_hpt.runner.record import Record
-from tui_hpt.views.summary import listed
 
 AGAIN = "run", "small.toml", "--name", "job"
 
@@ -22,7 +22,7 @@ def small_file():
     preset_file()
 
 
-def leave_pulse(run, age):
+def leave_heartbeat(run, age):
     path = run.folder / "pulse.json"
     path.write_text(json.dumps({"host": "elsewhere", "token": "theirs", "pid": 1}))
     os.utime(path, (time.time() - age,) * 2)
@@ -45,7 +45,7 @@ def test_a_placement_carries_over_whole(placement):
 
 def test_a_name_goes_on_where_the_command_says_and_keeps_its_extension():
     run = runs.create(small("pbt", "train.steps=12", "compute.threads=1"), "small", "job")
-    held = claim.Claim(run)
+    held = lock.RunLock(run)
     record = Record(held)
     record.append([Amend(small("pbt", "compute.address=gone:6379", "compute.workers=4").stored())])
     record.close()
@@ -60,16 +60,16 @@ def test_a_name_goes_on_where_the_command_says_and_keeps_its_extension():
     assert "differs in seed." in cli(*AGAIN, *sets("seed=1", "compute.workers=2"), status=2).stderr
 
 
-def test_a_name_waits_out_the_pulse_of_a_killed_writer_on_another_host():
+def test_a_name_waits_out_the_heartbeat_of_a_killed_writer_on_another_host():
     run = runs.create(small(), "small", "job")
-    leave_pulse(run, claim.STALE - 5)
+    leave_heartbeat(run, lock.STALE - 5)
     cli(*AGAIN)
     assert listed(run)["status"] == "finished"
 
 
 def test_a_name_leaves_a_writer_on_another_host_alone():
     run, done = runs.create(small(), "small", "job"), threading.Event()
-    leave_pulse(run, 0)
+    leave_heartbeat(run, 0)
 
     def beat():
         while not done.wait(0.1):
@@ -82,4 +82,4 @@ def test_a_name_leaves_a_writer_on_another_host_alone():
     finally:
         done.set()
     assert "last seen on elsewhere" in said and "running already on elsewhere" in said
-    assert time.monotonic() - began < claim.STALE
+    assert time.monotonic() - began < lock.STALE

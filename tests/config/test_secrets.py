@@ -9,7 +9,7 @@ from support import cli, finish, preset_file, summary
 from tui_hpt.config import loading, readiness
 from tui_hpt.config.secrets import Redaction
 from tui_hpt.errors import InputError
-from tui_hpt.views import exports
+from tui_hpt.outputs import exports
 
 pytestmark = pytest.mark.usefixtures("own_code")
 SECRETS = {

@@ -7,8 +7,9 @@ from console_support import console
 from pty_support import Terminal
 from support import until
 
-from tui_hpt.config import draft, form, library, loading
+from tui_hpt.config import library, loading
 from tui_hpt.console.screens.editor import EditorPage
+from tui_hpt.editing import draft, form
 from tui_hpt.errors import InputError
 from tui_hpt.journal import runs
 

@@ -8,11 +8,11 @@ from support import cli, events, exported, finish, history, preset_file, small, 
 from tui_hpt.config import library
 from tui_hpt.config.loading import to_toml
 from tui_hpt.config.methods import METHODS
-from tui_hpt.console.looks import Looks
+from tui_hpt.console.preferences import Preferences
 from tui_hpt.console.screens.analysis import AnalysisPage
 from tui_hpt.console.screens.editor import EditorPage
 from tui_hpt.journal import runs
-from tui_hpt.journal.claim import is_live
+from tui_hpt.journal.lock import is_live
 
 ENDLESS = ("train.steps=100000000", "train.eval_every=20")
 
@@ -198,7 +198,7 @@ async def test_help_the_palette_and_the_looks_that_are_remembered():
         await ui.see("winner's schedule")
         ui.app.theme = "nord"
         await ui.press("A")
-    assert Looks.load() == Looks("nord", True)
+    assert Preferences.load() == Preferences("nord", True)
     async with console(run=runs.find("latest")) as ui:
         assert ui.app.theme == "nord"
         for keys in ((), ("t",), ("1",), ("e",), ("3",), ("4",)):
@@ -235,7 +235,7 @@ async def test_random_keys_and_sizes_never_crash_the_console_or_its_run(seed, mo
     async with console(endless()) as ui:
         run = await start(ui)
         monkeypatch.setattr(ui.app, "_follow", lambda job: None)
-        monkeypatch.setattr(ui.app.host, "submit", lambda job, detach: job.claim.release() or job)
+        monkeypatch.setattr(ui.app.host, "submit", lambda job, detach: job.lock.release() or job)
         for _ in range(120):
             if rng.random() < 0.1:
                 await ui.pilot.resize_terminal(*rng.choice([(80, 24), (160, 48), (1, 1), (30, 8), (131, 25)]))

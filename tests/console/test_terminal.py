@@ -10,8 +10,8 @@ from pty_support import Terminal
 from support import exported, finish, small, table, until
 
 from tui_hpt.journal import runs
-from tui_hpt.journal.claim import is_live
-from tui_hpt.views.summary import listed
+from tui_hpt.journal.lock import is_live
+from tui_hpt.outputs.listing import listed
 
 LENGTHS = {"steps": 12_000, "eval_every": 200}
 

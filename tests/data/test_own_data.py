@@ -9,7 +9,7 @@ from support import exported, finish, resume, summary
 
 from tui_hpt.config.loading import build
 from tui_hpt.data import sources
-from tui_hpt.engine.batches import FromDatasets
+from tui_hpt.engine.training.batches import FromDatasets
 from tui_hpt.errors import InputError, Problem
 
 

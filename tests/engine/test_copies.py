@@ -10,8 +10,9 @@ import torch
 from support import events, finish, history, resume, summary
 
 from tui_hpt.config.loading import build
-from tui_hpt.engine import storage, workdirs
-from tui_hpt.engine.learning_rates import RateKeeper
+from tui_hpt.engine import storage
+from tui_hpt.engine.trainers import workdirs
+from tui_hpt.engine.trainers.learning_rates import RateKeeper
 from tui_hpt.errors import InputError
 
 LOOPS = """

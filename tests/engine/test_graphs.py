@@ -11,8 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from tui_hpt.backend import links
-from tui_hpt.engine import graphs
-from tui_hpt.engine.optimizers import RULES
+from tui_hpt.engine.training import graphs
+from tui_hpt.engine.training.optimizers import RULES
 
 
 def pbt(optimizer, *more):
@@ -99,7 +99,7 @@ def test_bfloat16_rounds_a_users_model_a_little(members):
 def test_where_a_step_cannot_be_captured_the_run_goes_on_without_graphs():
     source = """
 import torch
-from tui_hpt.engine import graphs
+from tui_hpt.engine.training import graphs
 def capture(step):
     raise RuntimeError(graphs.NO_GRAPH + ": CUDA error: operation not permitted when stream is capturing")
 graphs.capture, graphs.needs_the_host = capture, lambda call: False

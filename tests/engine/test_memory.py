@@ -10,11 +10,12 @@ from support import finish, history, resume, small, summary
 
 from tui_hpt.config import loading
 from tui_hpt.data import sources
-from tui_hpt.engine import bundles, devices, storage
+from tui_hpt.engine import devices, storage
 from tui_hpt.engine import messages as m
 from tui_hpt.engine.block import BLOCK_BYTES
-from tui_hpt.engine.shelf import Shelf
-from tui_hpt.engine.worker import Worker
+from tui_hpt.engine.worker import bundles
+from tui_hpt.engine.worker.state_store import StateStore
+from tui_hpt.engine.worker.worker import Worker
 from tui_hpt.work import Work
 
 COUNTED = """
@@ -94,7 +95,7 @@ def test_a_trainer_that_takes_most_of_the_device_is_measured_and_trains_alone(mo
 
 
 def test_a_block_of_models_is_sized_by_its_activations(monkeypatch):
-    monkeypatch.setattr("tui_hpt.engine.mlp.CPU_BLOCK_BYTES", 10**12)  # As on a GPU.
+    monkeypatch.setattr("tui_hpt.engine.mlp.blueprint.CPU_BLOCK_BYTES", 10**12)  # As on a GPU.
     with worker_of(preset := preset_of(MODEL, "code.model=counted.py:wide", "params.batch_size=100")) as worker:
         block = worker.handle(m.Plan(work_of(preset, 200), 2, in_turn=True)).value.blocks[0]
     kept_for_backward = 2 * 100 * 13 * 4096 * 4  # The inputs of the norm and of the layer after it.
@@ -125,7 +126,7 @@ def test_a_checkpoint_holds_only_one_file_of_states_at_a_time(monkeypatch):
 
 def test_states_that_wait_go_to_disk_once_they_would_crowd_the_host(monkeypatch):
     monkeypatch.setattr(devices.machine, "memory", lambda: 100_000)
-    shelf, state = Shelf(Path("swap")), {"stack": torch.zeros(1000)}
+    shelf, state = StateStore(Path("swap")), {"stack": torch.zeros(1000)}
     for member in range(3):
         shelf.put((member, 0), state, on_disk=False)
     shelf.keep_only([(1, 0), (2, 0)])

@@ -14,10 +14,11 @@ from torch.utils._pytree import tree_leaves
 
 from tui_hpt.config.hyperparameters import OPTIMIZERS
 from tui_hpt.data import sources
-from tui_hpt.engine import first_layer, kernels, optimizers, schedules
-from tui_hpt.engine.mlp import MlpBlueprint, first_state
-from tui_hpt.engine.task import Task
+from tui_hpt.engine.mlp import first_layer
+from tui_hpt.engine.mlp.blueprint import MlpBlueprint, first_state
 from tui_hpt.engine.trainee import Trainee
+from tui_hpt.engine.training import kernels, optimizers, schedules
+from tui_hpt.engine.training.task import Task
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "gelu": nn.GELU}
 SETTINGS = {

@@ -19,11 +19,11 @@ from support import (
 
 from tui_hpt.config import loading
 from tui_hpt.data import sources
-from tui_hpt.engine.chains import ChainBlock
-from tui_hpt.engine.module_block import LoneBlock, StackedBlock
-from tui_hpt.engine.modules import ModuleBlueprint
-from tui_hpt.engine.task import Task
+from tui_hpt.engine.modules.block import LoneBlock, StackedBlock
+from tui_hpt.engine.modules.blueprint import ModuleBlueprint
+from tui_hpt.engine.modules.tracing import TracedBlock
 from tui_hpt.engine.trainee import Trainee
+from tui_hpt.engine.training.task import Task
 from tui_hpt.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("own_code")
@@ -43,8 +43,8 @@ def block_of(builder, each, *assignments):
         pytest.param("normed", 4, StackedBlock, id="mapped"),
         pytest.param("normed", 2, StackedBlock, id="in turn"),
         pytest.param("Recurrent", 1, LoneBlock, id="alone"),
-        pytest.param("sequential", 1, ChainBlock, id="a sequential MLP"),
-        pytest.param("Written", 3, ChainBlock, id="an MLP as a class"),
+        pytest.param("sequential", 1, TracedBlock, id="a sequential MLP"),
+        pytest.param("Written", 3, TracedBlock, id="an MLP as a class"),
         pytest.param("Hooked", 1, StackedBlock, id="with a hook"),
     ],
 )

@@ -6,10 +6,10 @@ import torch
 from support import finish, small
 
 from tui_hpt.data import sources
-from tui_hpt.engine.mlp import MlpBlueprint
-from tui_hpt.engine.packing import Packing, Room
-from tui_hpt.engine.population import Population
-from tui_hpt.engine.task import Task
+from tui_hpt.engine.mlp.blueprint import MlpBlueprint
+from tui_hpt.engine.training.task import Task
+from tui_hpt.engine.worker.packing import Packing, Room
+from tui_hpt.engine.worker.population import Population
 from tui_hpt.errors import InputError
 from tui_hpt.work import Work
 

@@ -8,12 +8,12 @@ from own_support import with_model, with_trainer
 from support import events, finish, history, summary
 
 from tui_hpt.data import sources
-from tui_hpt.engine import chains
-from tui_hpt.engine.modules import ModuleBlueprint
-from tui_hpt.engine.task import Task
+from tui_hpt.derivation.replay import best_preset
+from tui_hpt.engine.modules import tracing
+from tui_hpt.engine.modules.blueprint import ModuleBlueprint
 from tui_hpt.engine.trainee import Trainee
+from tui_hpt.engine.training.task import Task
 from tui_hpt.errors import InputError
-from tui_hpt.views.replay import best_preset
 
 pytestmark = pytest.mark.usefixtures("own_code")
 NESTED = (
@@ -71,4 +71,4 @@ def test_a_model_that_stays_plain_keeps_the_fast_path():
     task = Task(preset, sources.load(preset), torch.device("cpu"), lambda params: 100)
     block = ModuleBlueprint(preset, task).build([Trainee(0, preset.space.complete({}), 0, 0)], [None])
     block.train(5, math.inf)
-    assert isinstance(block, chains.ChainBlock) and not block.is_outdated()
+    assert isinstance(block, tracing.TracedBlock) and not block.is_outdated()

@@ -10,9 +10,10 @@ from support import finish, small
 
 from tui_hpt.config.methods import METHODS
 from tui_hpt.errors import InputError
-from tui_hpt.journal import claim, commands, log, runs
+from tui_hpt.journal import commands, lock, log, runs
 from tui_hpt.journal.events import Note, Rewind
-from tui_hpt.views.summary import list_runs, listed, summarize
+from tui_hpt.outputs.listing import list_runs, listed
+from tui_hpt.views.summary import summarize
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.floats(0, 1), st.booleans()), max_size=12))
@@ -74,7 +75,7 @@ def test_a_run_is_found_by_id_prefix_name_folder_or_latest():
         runs.find(first.id[:2])
 
 
-def leave_pulse(run, host, age):
+def leave_heartbeat(run, host, age):
     path = run.folder / "pulse.json"
     path.write_text(json.dumps({"host": host, "token": "theirs", "pid": os.getpid()}))
     os.utime(path, (time.time() - age,) * 2)
@@ -82,42 +83,42 @@ def leave_pulse(run, host, age):
 
 def test_status_follows_the_lock_and_not_the_process_id():
     run = runs.create(small(), "test")
-    held = claim.Claim(run)
+    held = lock.RunLock(run)
     assert listed(run)["status"] == "running"
     with pytest.raises(InputError, match="running already"):
-        claim.Claim(run)
-    fcntl.flock(held.descriptor, fcntl.LOCK_UN)  # As after a reboot: a fresh pulse, and its process id in use.
+        lock.RunLock(run)
+    fcntl.flock(held.descriptor, fcntl.LOCK_UN)  # As after a reboot: a fresh heartbeat, and its process id in use.
     assert listed(run)["status"] == "interrupted"
     held.release()
 
 
-def test_a_run_on_another_host_is_live_while_its_pulse_is_fresh():
+def test_a_run_on_another_host_is_live_while_its_heartbeat_is_fresh():
     run = runs.create(small(), "test")
-    leave_pulse(run, "elsewhere", 30)
+    leave_heartbeat(run, "elsewhere", 30)
     assert listed(run)["status"] == "running"
     with pytest.raises(InputError, match="on elsewhere"):
-        claim.Claim(run)
-    leave_pulse(run, "elsewhere", 600)
+        lock.RunLock(run)
+    leave_heartbeat(run, "elsewhere", 600)
     assert listed(run)["status"] == "interrupted"
 
 
 def test_a_writer_that_was_replaced_while_frozen_writes_no_more():
     run = runs.create(small(), "test")
-    held = claim.Claim(run)
-    leave_pulse(run, "elsewhere", 0)
+    held = lock.RunLock(run)
+    leave_heartbeat(run, "elsewhere", 0)
     held._checked -= 600
-    with pytest.raises(claim.LostClaim, match="elsewhere"):
+    with pytest.raises(lock.LostLock, match="elsewhere"):
         held.verify()
     held.release()
-    assert claim.read_pulse(run).token == "theirs"
+    assert lock.read_heartbeat(run).token == "theirs"
 
 
 def test_only_the_owner_can_command_a_run(monkeypatch):
     run = runs.create(small(), "test")
-    held = claim.Claim(run)
+    held = lock.RunLock(run)
     commands.send(run, "stop")
     monkeypatch.setattr(os, "getuid", lambda: run.folder.stat().st_uid + 1)
-    for act in (lambda: commands.send(run, "stop"), lambda: claim.Claim(run)):
+    for act in (lambda: commands.send(run, "stop"), lambda: lock.RunLock(run)):
         with pytest.raises(InputError, match="another user"):
             act()
     assert commands.take(run) == ([], False), "a file that someone else put there is no command"

@@ -8,7 +8,7 @@ import torch
 from support import finish, resume, small, summary
 
 from tui_hpt.errors import InputError
-from tui_hpt.views import exports
+from tui_hpt.outputs import exports
 
 
 def exported_model(run):

@@ -10,8 +10,8 @@ from tui_hpt.analysis import range_test
 from tui_hpt.analysis.comparison import Cell, judge
 from tui_hpt.config import library, loading
 from tui_hpt.config.methods import METHODS
+from tui_hpt.derivation.replay import best_preset
 from tui_hpt.views import lr_find
-from tui_hpt.views.replay import best_preset
 from tui_hpt.views.summary import findings
 
 

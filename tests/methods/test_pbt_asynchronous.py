@@ -9,7 +9,7 @@ from troubled_support import PBT, troubled
 
 from tui_hpt.analysis.lineage import ancestry
 from tui_hpt.config import loading
-from tui_hpt.runner.host import Host
+from tui_hpt.hosting.host import Host
 from tui_hpt.runner.job import FORCED
 
 AT_ONCE = "method.asynchronous=true"

@@ -8,7 +8,7 @@ import torch
 from support import cli, events, finish, history, sets, small, summary
 
 from tui_hpt.errors import InputError
-from tui_hpt.views import exports
+from tui_hpt.outputs import exports
 
 TIED = "params.lr=loguniform(0.01, 0.1)", "train.steps=120"
 

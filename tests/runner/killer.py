@@ -18,11 +18,11 @@ import torch.utils.serialization  # noqa: F401
 
 from tui_hpt.backend import links
 from tui_hpt.config.loading import build
-from tui_hpt.engine import worker  # noqa: F401
+from tui_hpt.engine.worker import worker  # noqa: F401
+from tui_hpt.hosting.host import Host
 from tui_hpt.journal import runs
+from tui_hpt.outputs.listing import listed
 from tui_hpt.runner import loop  # noqa: F401
-from tui_hpt.runner.host import Host
-from tui_hpt.views.summary import listed
 
 KILLS = 20
 links.SLICE = 0  # A chance to save after every step.

@@ -20,7 +20,7 @@ from tui_hpt.config.goals import Objective, parse_requirement
 from tui_hpt.errors import InputError
 from tui_hpt.journal.front import Front
 from tui_hpt.journal.members import Result
-from tui_hpt.views import exports
+from tui_hpt.outputs import exports
 
 
 @pytest.mark.parametrize("method", METHODS)

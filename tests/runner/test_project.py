@@ -9,7 +9,7 @@ from support import ROOT, cli, finish, history, resume, summary, until
 
 from tui_hpt.config import loading
 from tui_hpt.errors import InputError, Problem
-from tui_hpt.runner.host import Host
+from tui_hpt.hosting.host import Host
 
 LOOP = """
 import time

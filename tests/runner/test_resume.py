@@ -23,10 +23,10 @@ from support import (
 )
 
 from tui_hpt.config.methods import METHODS
-from tui_hpt.engine.population import Population
+from tui_hpt.engine.worker.population import Population
 from tui_hpt.errors import InputError, Problem
 from tui_hpt.journal.runs import Run
-from tui_hpt.views import exports
+from tui_hpt.outputs import exports
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -8,9 +8,9 @@ from made_up import made_up, rates, scores
 from support import finish, history, small, summary
 
 from tui_hpt.errors import InputError
-from tui_hpt.journal import claim, runs
+from tui_hpt.journal import lock, runs
 from tui_hpt.journal.events import Best, Replace
-from tui_hpt.views.summary import listed
+from tui_hpt.outputs.listing import listed
 
 
 @pytest.mark.parametrize("method", ["random", "pbt", "compare"])
@@ -45,11 +45,11 @@ def test_a_file_system_without_locks_runs_one_writer_at_a_time(monkeypatch):
     monkeypatch.setattr(fcntl, "flock", no_locks)
     assert listed(finish(small()))["status"] == "finished"
     run = runs.create(small(), "test")
-    held = claim.Claim(run)
+    held = lock.RunLock(run)
     assert listed(run)["status"] == "running"
     with pytest.raises(InputError, match="running already"):
-        claim.Claim(run)
-    held.pulse.born -= 1000  # As after a reboot, with its process id in use again.
+        lock.RunLock(run)
+    held.heartbeat.born -= 1000  # As after a reboot, with its process id in use again.
     held.publish()
     assert listed(run)["status"] == "interrupted"
     held.release()

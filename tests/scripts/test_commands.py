@@ -14,9 +14,9 @@ from troubled_support import processes
 
 from tui_hpt.config.loading import to_toml
 from tui_hpt.errors import InputError, Problem
+from tui_hpt.hosting.host import Host
 from tui_hpt.journal import commands, runs
 from tui_hpt.journal.member_logs import LARGEST
-from tui_hpt.runner.host import Host
 from tui_hpt.scripts.launch import POLITE_SECONDS
 
 SEARCH = "method.name=search", "method.trials=12"

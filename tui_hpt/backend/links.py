@@ -20,10 +20,10 @@ from tui_hpt.codecopy import LIBRARIES
 from tui_hpt.config.preset import Preset
 from tui_hpt.engine import messages as m
 from tui_hpt.errors import Failure, death
-from tui_hpt.garbage import uncollected
+from tui_hpt.gc_pause import uncollected
 
 if TYPE_CHECKING:
-    from tui_hpt.engine.worker import Worker
+    from tui_hpt.engine.worker.worker import Worker
 
 SLICE = 0.1
 """Seconds that a worker in this process trains between chances to pause, stop or save."""
@@ -80,7 +80,7 @@ class InProcess:
 
             with contextlib.closing(Reading(self._preset)) as reading:
                 with uncollected():
-                    from tui_hpt.engine.worker import Worker
+                    from tui_hpt.engine.worker.worker import Worker
 
                 self._worker = Worker(command, self._preset, lambda: reading.result(self._report), SLICE)
             return [m.Reply(self._worker.ready)]
@@ -136,7 +136,7 @@ class Launcher:
             self._process = None
 
 
-_FOR_TORCH, _FOR_SCRIPTS = Launcher("tui_hpt.engine.serve"), Launcher("tui_hpt.scripts.serve")
+_FOR_TORCH, _FOR_SCRIPTS = Launcher("tui_hpt.engine.worker.serve"), Launcher("tui_hpt.scripts.serve")
 
 
 def launcher_for(*, scripts: bool) -> Launcher:

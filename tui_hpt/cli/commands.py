@@ -209,8 +209,8 @@ def branch(run: RunName, assignments: Assignments = None, detach: Detach = False
     """Start a run from another's preset, with other priors. It inherits the trials that lie inside them."""
     from tui_hpt.cli import follow
     from tui_hpt.config import loading
+    from tui_hpt.derivation.branch import origin
     from tui_hpt.journal import runs
-    from tui_hpt.views.importance import origin
 
     parent = runs.find(run)
     view = parent.read().view
@@ -230,8 +230,8 @@ def confirm(
 ) -> None:
     """Train the best few, or PBT's schedule, again under fresh seeds, and say which is really best."""
     from tui_hpt.cli import follow
+    from tui_hpt.derivation.confirmation import confirmation
     from tui_hpt.journal import runs
-    from tui_hpt.views.confirmation import confirmation
 
     parent = runs.find(run)
     view = parent.read().view
@@ -296,8 +296,8 @@ def stop(
     import time
 
     from tui_hpt.journal import commands, runs
-    from tui_hpt.journal.claim import is_live
-    from tui_hpt.views.summary import listed
+    from tui_hpt.journal.lock import is_live
+    from tui_hpt.outputs.listing import listed
 
     found = runs.find(run)
     if is_live(found):
@@ -315,9 +315,10 @@ def list_runs(as_json: AsJson = False) -> None:
     """List the runs, newest first."""
     import time
 
-    from tui_hpt.views import runs, summary
+    from tui_hpt.outputs import listing
+    from tui_hpt.views import runs
 
-    found = summary.list_runs()
+    found = listing.list_runs()
     if as_json:
         output.write_json(found)
     else:
@@ -365,7 +366,7 @@ def export(
 ) -> None:
     """Write out something of a run."""
     from tui_hpt.journal import runs
-    from tui_hpt.views import exports
+    from tui_hpt.outputs import exports
 
     if written := exports.export(runs.find(run), product, out, output.stdout(), member=member, step=step):
         output.say(written)

@@ -8,9 +8,9 @@ from concurrent.futures import wait
 
 from tui_hpt.cli import output
 from tui_hpt.errors import InputError, Problem
-from tui_hpt.journal.claim import read_pulse
-from tui_hpt.runner import terminal
-from tui_hpt.runner.host import Host
+from tui_hpt.hosting import terminal
+from tui_hpt.hosting.host import Host
+from tui_hpt.journal.lock import read_heartbeat
 from tui_hpt.runner.job import Job
 from tui_hpt.text import plain
 from tui_hpt.views import summary
@@ -58,7 +58,7 @@ def show_progress(job: Job) -> None:
         earlier, told = reader.view.started, 0
         while not wait([job.ended], timeout=0.25).done:
             reader.catch_up()
-            view, pulse = reader.view, read_pulse(job.run)
+            view, heartbeat = reader.view, read_heartbeat(job.run)
             if not introduced and job.started.done() and (started := view.started) and started is not earlier:
                 introduced = True
                 _redraw("", on_terminal)
@@ -68,9 +68,9 @@ def show_progress(job: Job) -> None:
                 _redraw("", on_terminal)
                 output.say("\n".join(view.notes[told:]))
                 told = len(view.notes)
-            line = "paused · " * view.paused + summary.progress(view, pulse)
+            line = "paused · " * view.paused + summary.progress(view, heartbeat)
             if on_terminal:
-                bar = meter(summary.share_done(view, pulse) or 0, BAR)
+                bar = meter(summary.share_done(view, heartbeat) or 0, BAR)
                 _redraw(f"{''.join(part.text for part in bar)} {line}", on_terminal)
             elif time.monotonic() >= due and line != last and (introduced or line.startswith("download")):
                 output.say(last := line)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tui_hpt.cli import output
 from tui_hpt.errors import InputError
-from tui_hpt.journal.claim import is_live
+from tui_hpt.journal.lock import is_live
 from tui_hpt.journal.member_logs import LogReader, logged_members
 from tui_hpt.journal.runs import Run
 

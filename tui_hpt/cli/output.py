@@ -55,14 +55,15 @@ def write_table(table: Table, *, titled: bool = True) -> None:
 def write_run(run: Run, *, as_json: bool) -> str:
     """Print a run as it stands, its winner first, and return its status."""
     from tui_hpt.cli.printing import write_line
-    from tui_hpt.journal.claim import is_live, read_pulse
+    from tui_hpt.journal.ending import ending
+    from tui_hpt.journal.lock import is_live, read_heartbeat
     from tui_hpt.views import fit, summary
     from tui_hpt.views.parts import Styled, method_view
 
     live = is_live(run)
     view = run.read().view
-    status, pulse = summary.status(view, live=live), read_pulse(run) if live else None
-    view.set_silent(pulse.silent if pulse else {})
+    status, heartbeat = summary.status(view, live=live), read_heartbeat(run) if live else None
+    view.set_silent(heartbeat.silent if heartbeat else {})
     if as_json:
         write_json(summary.summarize(run, view, live=live))
         return status
@@ -70,7 +71,7 @@ def write_run(run: Run, *, as_json: bool) -> str:
     name = plain(view.created.name or view.created.title)
     about = f"  {view.preset.method.name}{device}  "
     write_line([run.id, "  ", Styled(name, "strong"), about, Styled(status, summary.TONES.get(status, "bad"))])
-    write_line([Styled(summary.progress(view, pulse), "dim")])
+    write_line([Styled(summary.progress(view, heartbeat), "dim")])
     findings = [plain(line) for line in summary.findings(view)]
     # The command comes last, where it is at hand after a run.
     command = findings.pop() if findings and findings[-1].startswith("Command") else None
@@ -81,8 +82,8 @@ def write_run(run: Run, *, as_json: bool) -> str:
     write_line([])
     for line in summary.notes(view):
         write_line([Styled(line, "dim")])
-    if ending := summary.ending(view):
-        write_line([ending if status in summary.TONES else Styled(ending, "bad")])
+    if why := ending(view):
+        write_line([why if status in summary.TONES else Styled(why, "bad")])
     if command:
         write_line([Styled(command, "strong")])
     return status

@@ -11,11 +11,13 @@ from tui_hpt.cli import output
 from tui_hpt.config import loading
 from tui_hpt.errors import InputError
 from tui_hpt.journal import runs
-from tui_hpt.journal.claim import is_live
+from tui_hpt.journal.ending import nobody_qualifies
+from tui_hpt.journal.lock import is_live
+from tui_hpt.outputs import exports
 from tui_hpt.prediction import rows, trained
 from tui_hpt.prediction.output import chunks
 from tui_hpt.text import counted, plain
-from tui_hpt.views import exports, front, winner
+from tui_hpt.views import front
 
 
 def predict(
@@ -60,7 +62,7 @@ def _choose(
         raise InputError("code.model: a run predicts with its own copy of the code")
     run = runs.find(source)
     live, view = is_live(run), run.read().view
-    if nobody := winner.nobody_qualifies(view):
+    if nobody := nobody_qualifies(view):
         raise InputError(nobody)
     if out:
         exports.refuse_loss(out, run, view)

@@ -8,7 +8,7 @@ from rich.style import Style
 
 from tui_hpt.cli import output
 from tui_hpt.text import counted, plain
-from tui_hpt.views import tones
+from tui_hpt.views import styles
 from tui_hpt.views.parts import Cell, Styled, Table, text_of
 
 _GAP = "  "
@@ -25,7 +25,7 @@ def write_line(cells: Iterable[Cell]) -> None:
     for cell in cells:
         text = plain(text_of(cell), multiline=True)
         # The colours for a light background can be read on a dark one too.
-        style = tones.style(cell.tone, dark=False) if is_styled and isinstance(cell, Styled) else Style()
+        style = styles.style(cell.tone, dark=False) if is_styled and isinstance(cell, Styled) else Style()
         parts.append(style.render(text))
     print("".join(parts).rstrip(" "), file=output.stdout(), flush=True)
 

@@ -7,9 +7,9 @@ from tui_hpt.config import readiness
 from tui_hpt.config.amending import differences_in_work, placement_changes
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
-from tui_hpt.journal import claim, runs, weights
+from tui_hpt.journal import lock, runs, weights
 from tui_hpt.journal.runs import Run
-from tui_hpt.views.summary import listed
+from tui_hpt.outputs.listing import listed
 
 
 def start_or_continue(preset: Preset, origin: str, title: str, name: str | None, *, detach: bool, as_json: bool) -> int:
@@ -47,9 +47,9 @@ def resume_named(run: Run, preset: Preset, *, detach: bool, as_json: bool) -> in
             f"The run called '{view.created.name}' has another preset, which differs in {', '.join(differing)}. "
             "Choose another name, or change its budget with resume"
         )
-    if host := claim.doubtful_host(run):
-        output.say(f"Run {run.id} was last seen on {host}. Waiting up to {claim.STALE:.0f} s to see if it still runs")
-        claim.wait_for_next_beat(run)
+    if host := lock.doubtful_host(run):
+        output.say(f"Run {run.id} was last seen on {host}. Waiting up to {lock.STALE:.0f} s to see if it still runs")
+        lock.wait_for_next_beat(run)
     assignments = [] if _is_complete(run) else placement_changes(view.preset, preset)
     return resume(run, assignments, detach=detach, as_json=as_json)
 

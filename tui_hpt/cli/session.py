@@ -11,11 +11,11 @@ import threading
 from tui_hpt.cli import follow, output
 from tui_hpt.config.library import Entry
 from tui_hpt.errors import InputError
-from tui_hpt.garbage import uncollected
-from tui_hpt.journal.claim import is_live
+from tui_hpt.gc_pause import uncollected
+from tui_hpt.hosting.host import Host
+from tui_hpt.journal.lock import is_live
 from tui_hpt.journal.log import read_created
 from tui_hpt.journal.runs import Run
-from tui_hpt.runner.host import Host
 from tui_hpt.runner.job import Job
 from tui_hpt.views import summary
 

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from tui_hpt.config.base import Refusal
 from tui_hpt.config.command import NO_FLAGS, OUR_NAMES, placeholders
+from tui_hpt.config.methods.base import MethodConfig
+from tui_hpt.config.setup import Setup
 from tui_hpt.errors import suggest
 
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
 
-
-def check_command(preset: Preset) -> None:
+def check_command(preset: Setup, method: MethodConfig) -> None:
     code, placed = preset.code, preset.code.placeholders
-    names = {name for space in preset.method.spaces(preset) for name in space.names} | set(preset.varied)
+    names = {name for space in method.spaces(preset) for name in space.names} | set(method.varied(preset))
     for name in placed:
         if name not in names and name not in OUR_NAMES:
             hint = suggest(name, [*names, *OUR_NAMES])
@@ -31,7 +29,7 @@ def check_command(preset: Preset) -> None:
         raise Refusal("code.config", "should be a .json, .yaml, .yml or .toml file")
     if "until" in placed and "workdir" not in placed:
         raise Refusal("code.command", "has {until}, so it needs {workdir} too: the folder to save to and go on from")
-    if "until" in placed and not preset.train.steps and preset.method.name != "halving":
+    if "until" in placed and not preset.train.steps and method.name != "halving":
         raise Refusal("train.steps", "is missing: with {until}, say how many scores a full training reports")
     if code.flags == NO_FLAGS and not code.wandb and (unplaced := names - {*placed}):
         raise Refusal(f"params.{min(unplaced)}", "would never reach the command, which has no place for it")

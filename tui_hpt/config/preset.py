@@ -213,7 +213,7 @@ class Preset(Section):
         if self.compute.resident:
             raise Refusal("compute.resident", "would be ignored: each worker runs one member at a time")
         if self.code.command:
-            check_command(self)
+            check_command(self, self.method)
 
     def _check_conditions(self, spaces: list[Space]) -> None:
         for name in self.activity.texts:

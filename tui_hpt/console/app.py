@@ -14,20 +14,20 @@ from textual.message import Message
 from textual.screen import Screen
 
 from tui_hpt.config import library
-from tui_hpt.config.draft import Draft
 from tui_hpt.config.library import Entry
 from tui_hpt.config.preset import Preset
 from tui_hpt.console.ascii import AsciiOnly
 from tui_hpt.console.host import Host, Job
-from tui_hpt.console.looks import Looks
+from tui_hpt.console.preferences import Preferences
 from tui_hpt.console.screens.base import TABS
-from tui_hpt.console.screens.dialogs import Choose, Tell, attempt
 from tui_hpt.console.screens.presets import PresetsPage
+from tui_hpt.console.widgets.dialogs import Choose, Tell, attempt
 from tui_hpt.console.widgets.lines import Lines
-from tui_hpt.garbage import uncollected
+from tui_hpt.editing.draft import Draft
+from tui_hpt.gc_pause import uncollected
 from tui_hpt.journal import runs
-from tui_hpt.journal.claim import is_live
 from tui_hpt.journal.events import Origin
+from tui_hpt.journal.lock import is_live
 from tui_hpt.journal.runs import Run
 from tui_hpt.text import counted, plain
 from tui_hpt.views.parts import Cell, Styled
@@ -59,30 +59,30 @@ class Console(App[str]):
         self.chosen = preset or library.find(library.DEFAULT)
         """The preset that the list's cursor is on."""
         self.animation_level = "none"
-        self.looks = Looks.load()
+        self.preferences = Preferences.load()
         self._edited: dict[Run, Draft] = {}
         """The runs that were started from the editor, which opens again if they cannot begin."""
         self._ascii_filter = AsciiOnly()
 
     def on_mount(self) -> None:
-        self.theme = self.looks.theme if self.looks.theme in self.available_themes else Looks().theme
+        self.theme = self.preferences.theme if self.preferences.theme in self.available_themes else Preferences().theme
         self.theme_changed_signal.subscribe(self, self._remember_theme)
         with uncollected():
             self.push_screen(self._page("Run" if self.watched else "Presets"))
 
     def _remember_theme(self, _: object) -> None:
-        if self.theme != self.looks.theme:
-            self.looks.theme = self.theme
-            self.looks.save()
+        if self.theme != self.preferences.theme:
+            self.preferences.theme = self.theme
+            self.preferences.save()
             self._redraw()
 
     @property
     def ascii_only(self) -> bool:
-        return self.looks.ascii
+        return self.preferences.ascii
 
     def action_ascii(self) -> None:
-        self.looks.ascii = not self.looks.ascii
-        self.looks.save()
+        self.preferences.ascii = not self.preferences.ascii
+        self.preferences.save()
         self._redraw()
 
     def _redraw(self) -> None:
@@ -148,7 +148,7 @@ class Console(App[str]):
             self.tell("Another run has the worker thread, so this one is in the background")
 
     def start_draft(self, draft: Draft) -> None:
-        from tui_hpt.views.importance import origin
+        from tui_hpt.derivation.branch import origin
 
         preset, parent = draft.preset(), Run(Path(draft.parent)) if draft.parent else None
         known = parent and parent.journal.exists()

@@ -10,8 +10,8 @@ import msgspec
 
 from tui_hpt.errors import InputError
 from tui_hpt.files import write_atomically
-from tui_hpt.journal.claim import is_live
 from tui_hpt.journal.events import Steer
+from tui_hpt.journal.lock import is_live
 from tui_hpt.journal.runs import Run, unwritable
 
 Action = Literal["pause", "continue", "stop", "force-stop"]

@@ -9,7 +9,7 @@ import msgspec
 
 from tui_hpt.errors import InputError
 from tui_hpt.files import patiently
-from tui_hpt.garbage import uncollected
+from tui_hpt.gc_pause import uncollected
 from tui_hpt.journal.events import FORMAT, AnyEvent, Created, Event, Rewind
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _UNREADABLE = (ValueError, LookupError, TypeError, OverflowError, RecursionError
 
 
 class Writer:
-    """Only the holder of the run's claim may make one."""
+    """Only the holder of the run's lock may make one."""
 
     def __init__(self, path: Path, end: int) -> None:
         """`end` is where the last whole line ends. Half a line beyond it, left by a crash, is cut off."""

@@ -66,9 +66,12 @@ class Run:
         return self.id if self.folder.parent == runs_folder() else str(self.folder)
 
     def read(self) -> Reader:
-        from tui_hpt.journal import claim, weights  # Both are built on this module.
+        from tui_hpt.journal import (
+            lock,  # Both are built on this module.
+            weights,  # Both are built on this module.
+        )
 
-        live, reader = claim.is_live(self), Reader(self.journal)
+        live, reader = lock.is_live(self), Reader(self.journal)
         if not live:
             weights.settle_winner(self, reader.view)
         return reader

@@ -59,7 +59,7 @@ class RunView:
         """When each ended, in the run's seconds."""
         self.batch_workers: list[int] = []
         self.silent: dict[int, float] = {}
-        """From a live run's pulse: the members that give no sign of life, and for how many seconds."""
+        """From a live run's heartbeat: the members that give no sign of life, and for how many seconds."""
         self._numbers: dict[str, Column] = {}
         """By hyperparameter, its value in each of the `configs` so far."""
         self.damaged_lines = 0

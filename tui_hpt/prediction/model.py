@@ -11,8 +11,10 @@ from torch import Tensor, nn
 
 from tui_hpt import codecopy, usercode
 from tui_hpt.data.streams import Streams
-from tui_hpt.engine import mlp, modules, storage
-from tui_hpt.engine.task import output_columns
+from tui_hpt.engine import storage
+from tui_hpt.engine.mlp import blueprint as mlp
+from tui_hpt.engine.modules import blueprint
+from tui_hpt.engine.training.task import output_columns
 from tui_hpt.prediction.trained import Trained
 
 _ROWS_AT_ONCE = 2048
@@ -63,4 +65,4 @@ def _own_module(trained: Trained, saved: dict[str, Any]) -> nn.Module:
     if trained.code:
         codecopy.install(trained.code)
     build = usercode.load(str(trained.build), "code.model")
-    return modules.built_by(build, trained.params, saved["context"]).cpu()
+    return blueprint.built_by(build, trained.params, saved["context"]).cpu()

@@ -8,21 +8,21 @@ from concurrent.futures import InvalidStateError
 
 from tui_hpt.config.secrets import environment_values, hidden
 from tui_hpt.errors import InputError, Problem, cause_of
-from tui_hpt.journal.claim import LostClaim
+from tui_hpt.journal.ending import ending
 from tui_hpt.journal.events import Amend, Ended
+from tui_hpt.journal.lock import LostLock
 from tui_hpt.runner.job import HAND_OVER, Halted, Job
-from tui_hpt.runner.record import Record
-from tui_hpt.views.summary import ending
+from tui_hpt.runner.record import Record, StoreSummary
 
 LONG_START = 60.0
 """Seconds after which whoever detached a run waits no longer to hear that it has started well."""
 
 
-def execute(job: Job) -> None:
-    """The claim is released at the end, unless the run is being handed over."""
+def execute(job: Job, store_summary: StoreSummary) -> None:
+    """The lock is released at the end, unless the run is being handed over."""
     problem = record = None
     try:
-        record = Record(job.claim)
+        record = Record(job.lock, store_summary)
         _run(job, record)
         if record.view.ended and record.view.ended.status == "failed":
             problem = Problem(ending(record.view))
@@ -33,7 +33,7 @@ def execute(job: Job) -> None:
     if record:
         record.close()
     if problem or job.halt != HAND_OVER or (record and record.touched and record.view.ended):
-        job.claim.release()
+        job.lock.release()
     for future in (job.started, job.ended):
         with contextlib.suppress(InvalidStateError):
             if problem:
@@ -48,8 +48,8 @@ def _run(job: Job, record: Record) -> None:
     began, launcher = time.monotonic(), launcher_for(scripts=job.preset.is_script)
 
     def report(doing: str) -> None:
-        job.claim.pulse.doing = doing
-        job.claim.publish()
+        job.lock.heartbeat.doing = doing
+        job.lock.publish()
         job.take_commands()
         if time.monotonic() - began > LONG_START and not job.started.done():
             job.announce()
@@ -79,7 +79,7 @@ def _record_halt(job: Job, record: Record) -> None:
 
 
 def _record_failure(job: Job, record: Record | None, problem: Problem) -> None:
-    if not record or isinstance(problem, LostClaim):
+    if not record or isinstance(problem, LostLock):
         return
     view = record.view
     is_detached = job.started.done() and not view.started  # Nobody waits to hear of the error, so it is kept.

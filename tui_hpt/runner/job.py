@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tui_hpt.config.preset import Preset
 from tui_hpt.journal import commands
-from tui_hpt.journal.claim import Claim
+from tui_hpt.journal.lock import RunLock
 from tui_hpt.journal.runs import Run
 
 HAND_OVER = "hand over"
@@ -20,7 +20,7 @@ class Halted(Exception):
 
 @dataclass
 class Job:
-    claim: Claim
+    lock: RunLock
     preset: Preset
     force: bool = False
     """Resume with the data and the code as they are now."""
@@ -34,7 +34,7 @@ class Job:
 
     @property
     def run(self) -> Run:
-        return self.claim.run
+        return self.lock.run
 
     def take_commands(self) -> bool:
         """Heed the commands that wait on disk. Returns whether acts of steering wait too."""

@@ -17,7 +17,7 @@ class Runner:
     def __init__(self, job: Job, record: Record, start: Start) -> None:
         self._record, self._members = record, record.view.members
         self._method, self._backend, self._crew = start.method, start.pool, start.crew
-        self._progress = Progress(job.claim, record, start)
+        self._progress = Progress(job.lock, record, start)
         self._scribe = Scribe(record, start.method, start.crew.log)
         self._steering = Steering(job, record, start.pool, start.method)
         self._control = Control(job, record, start.pool, self._progress, self._steering)

@@ -5,14 +5,14 @@ import time
 from collections import deque
 
 from tui_hpt.config.base import UNTIL_IT_ENDS
-from tui_hpt.journal.claim import Claim
+from tui_hpt.journal.lock import RunLock
 from tui_hpt.runner.record import Record
 from tui_hpt.runner.startup import Start
 
 
 class Progress:
-    def __init__(self, claim: Claim, record: Record, start: Start) -> None:
-        self._claim, self._record, self._start = claim, record, start
+    def __init__(self, lock: RunLock, record: Record, start: Start) -> None:
+        self._lock, self._record, self._start = lock, record, start
         self._origin = start.began - record.view.seconds
         self._paused_at: float | None = None
         self._recent: deque[tuple[float, int]] = deque(maxlen=100)
@@ -31,22 +31,22 @@ class Progress:
             self._paused_at = None
 
     def publish(self, doing: str = "") -> None:
-        view, pulse, pool = self._record.view, self._claim.pulse, self._start.pool
-        pulse.doing = doing or ("training again what was not saved" if pool.is_remaking() else "")
-        pulse.seconds, pulse.member_steps = self.seconds, view.member_steps + pool.member_steps_under_way()
-        pulse.step = max(view.step, pool.furthest_step())
-        pulse.planned = view.member_steps + self._start.method.remaining(view.members)
-        pulse.silent = view.silent = pool.silent()
+        view, heartbeat, pool = self._record.view, self._lock.heartbeat, self._start.pool
+        heartbeat.doing = doing or ("training again what was not saved" if pool.is_remaking() else "")
+        heartbeat.seconds, heartbeat.member_steps = self.seconds, view.member_steps + pool.member_steps_under_way()
+        heartbeat.step = max(view.step, pool.furthest_step())
+        heartbeat.planned = view.member_steps + self._start.method.remaining(view.members)
+        heartbeat.silent = view.silent = pool.silent()
         if view.preset.compute.spread or len(self._start.crew.workers) > 1:
-            pulse.workers = self._start.crew.described()
-        self._recent.append((pulse.seconds, pulse.member_steps))
+            heartbeat.workers = self._start.crew.described()
+        self._recent.append((heartbeat.seconds, heartbeat.member_steps))
         since, steps_then = self._recent[0]
-        if pulse.seconds > since and pulse.member_steps > steps_then:
-            pulse.speed = (pulse.member_steps - steps_then) / (pulse.seconds - since)
-            by_budget = (pulse.planned - pulse.member_steps) / pulse.speed
-            if view.clock.limit(view.preset) == UNTIL_IT_ENDS and pulse.planned >= UNTIL_IT_ENDS:
+        if heartbeat.seconds > since and heartbeat.member_steps > steps_then:
+            heartbeat.speed = (heartbeat.member_steps - steps_then) / (heartbeat.seconds - since)
+            by_budget = (heartbeat.planned - heartbeat.member_steps) / heartbeat.speed
+            if view.clock.limit(view.preset) == UNTIL_IT_ENDS and heartbeat.planned >= UNTIL_IT_ENDS:
                 by_budget = math.inf  # No member has shown yet how long a training is.
-            left = min(by_budget, (view.preset.train.max_time or math.inf) - pulse.seconds)
-            pulse.left = max(0, left) if left < math.inf else None
-        self._claim.publish()
+            left = min(by_budget, (view.preset.train.max_time or math.inf) - heartbeat.seconds)
+            heartbeat.left = max(0, left) if left < math.inf else None
+        self._lock.publish()
         self._record.refresh_summary()

@@ -89,7 +89,7 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
     if preset.stored() != view.stored_preset:
         record.append([ev.Amend(preset.stored())])
     event = ev.Started(
-        job.claim.pulse.host,
+        job.lock.heartbeat.host,
         machine["device"],
         machine["threads"],
         ready.metric,

@@ -23,8 +23,8 @@ _PROMISE = "With {until}, the script has to go on from what it saved in {workdir
 class Resumable(CommandMembers):
     def __init__(self, preset: Preset, metric: str | None, run_folder: Path, worker: int) -> None:
         super().__init__(preset, metric, run_folder, worker)
-        self._worker, self._shelf = worker, run_folder / f"swap-{worker}"
-        snapshots.empty(self._shelf)
+        self._worker, self._store = worker, run_folder / f"swap-{worker}"
+        snapshots.empty(self._store)
         self._files: dict[StateId, Path] = {}
         self._in_place: dict[StateId, snapshots.Signature] = {}
         """How each state's workdir looked, which spares unpacking it while nothing has changed there."""
@@ -85,7 +85,7 @@ class Resumable(CommandMembers):
         if not (signature := snapshots.signature(self._workdir)):
             raise InputError(f"code.command: the script has saved nothing in {{workdir}}. {_PROMISE}")
         further = len(self._reports) - work.until if self._further is None else self._further
-        file = self._shelf / "member-{}-{}.zip".format(*self._state)
+        file = self._store / "member-{}-{}.zip".format(*self._state)
         snapshots.save(self._workdir, file, {"further_reports": further})
         self._files[self._state], self._in_place[self._state] = file, signature
         return Score(work.member, work.until, self._reports[-1].train, self._reports[-1].valid)

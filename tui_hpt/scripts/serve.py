@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 
 from tui_hpt.config.loading import build
 from tui_hpt.engine import messages as m
-from tui_hpt.engine import serving
+from tui_hpt.engine.worker import serving
 from tui_hpt.processes import adopt_orphans
 from tui_hpt.scripts import devices
 from tui_hpt.scripts.worker import ScriptWorker

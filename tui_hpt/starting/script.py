@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tui_hpt.config import loading, marked
-from tui_hpt.config.form import Field
 from tui_hpt.config.goals import usual_direction
 from tui_hpt.config.priors import choices, is_prior
+from tui_hpt.editing.form import Field
 from tui_hpt.errors import InputError
 from tui_hpt.starting.flags import Flag
 

@@ -10,13 +10,11 @@ import numpy as np
 
 from tui_hpt import text
 from tui_hpt.analysis import trials
-from tui_hpt.analysis.comparison import Cell, Verdict, best_cell, fill, judge, winning_row
+from tui_hpt.analysis.comparison import Cell, Verdict, best_cell, fill, judge
 from tui_hpt.config.methods.compare import CompareConfig
-from tui_hpt.config.preset import Preset
 from tui_hpt.config.space import identity
-from tui_hpt.errors import InputError
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import claims, curves, members, replay, trials_charts
+from tui_hpt.views import claims, curves, members, trials_charts
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table, sheet_of
 
 STATISTICS = ("mean ± std", "minimum", "range")
@@ -313,12 +311,6 @@ def best_score(view: RunView) -> float | None:
     return None if best is None else found[best].mean
 
 
-def best_preset(view: RunView) -> Preset:
-    if (row := winning_row(view)) is None:
-        raise InputError("No cell has a score yet")
-    return replay.along(view, row)
-
-
 VIEW = MethodView(
     [grid],
     [
@@ -330,7 +322,6 @@ VIEW = MethodView(
     printed=lambda view: [grid(view, Focus())],
     best_score=best_score,
     trials=trials.cells,
-    best_preset=best_preset,
     sheets={"rates": sheet_of(effective_rates), "workers": sheet_of(trials_charts.workers)},
     opened=opened,
 )

@@ -2,9 +2,9 @@
 
 import itertools
 
-from tui_hpt.config.form import Field
 from tui_hpt.config.loading import as_typed
 from tui_hpt.config.priors import Prior
+from tui_hpt.editing.form import Field
 from tui_hpt.views.parts import Cell, Column, Styled, Table
 
 KEY_WIDTH, VALUE_WIDTH = 16, 29

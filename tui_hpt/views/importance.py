@@ -6,13 +6,9 @@ from typing import Any
 import numpy as np
 
 from tui_hpt import text
-from tui_hpt.analysis import inheritance
 from tui_hpt.analysis.importance import MATTERS, Factor, Importance, left_out
 from tui_hpt.analysis.trials import Study
-from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
-from tui_hpt.journal.events import Origin
-from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.views.parts import Chart, Column, Series, Styled, Table, method_view
 
@@ -24,13 +20,6 @@ def study_of(view: RunView) -> Study:
     if not (count := method_view(view).trials):
         raise InputError(f"A {view.preset.method.name} run searches nothing, so it has no trials to explain")
     return count(view)
-
-
-def origin(parent: Run, view: RunView, child: Preset) -> Origin:
-    """What a branch records of its parent."""
-    if not method_view(view).trials:
-        return Origin(parent.id, "It inherits no trials, since its parent searched nothing")
-    return inheritance.inherit(parent, view, study_of(view), child)
 
 
 def best_near(found: Importance, factor: Factor) -> str:

@@ -7,10 +7,7 @@ import numpy as np
 from tui_hpt import text
 from tui_hpt.analysis.range_test import Reading, divisor, read
 from tui_hpt.config.hyperparameters import rule_name, with_defaults
-from tui_hpt.config.loading import build
 from tui_hpt.config.methods.lr_find import LrFindConfig
-from tui_hpt.config.preset import Preset
-from tui_hpt.errors import InputError
 from tui_hpt.journal.view import RunView
 from tui_hpt.views.parts import Chart, Column, Focus, MethodView, Series, Styled, Table
 
@@ -22,8 +19,6 @@ MARKS = {
     "valley": ("valley", "middle of the longest fall"),
 }
 SHARES = {2: "half", 10: "a tenth of"}
-_SWEEP_ONLY = ("steps", "epochs", "max_time", "eval_every")
-"""The settings of `[train]` that a preset made from the sweep leaves behind."""
 
 
 def _rule(view: RunView) -> str | None:
@@ -88,31 +83,10 @@ def verdict(view: RunView) -> list[str]:
     return [f"Suggested learning rate: {suggested}, {SHARES[divisor(_rule(view))]} the {lowest} {where}"]
 
 
-def onward(view: RunView, method: str, mark: str = "suggested") -> Preset:
-    """A `train` preset at the suggested rate, or a `pbt` one whose prior spans the curve's fall."""
-    found = reading(view)
-    if found.problem:
-        raise InputError(f"The range test suggests no rate. {found.problem}")
-    marks = found.marks
-    low, high = min(marks["steepest"], marks["tenth"]) / 10, marks["lr_min_loss"]
-    table: dict[str, Any] = view.preset.stored() | {"method": {"name": method}}
-    table["params"]["lr"] = float(f"{marks[mark]:.2g}") if method == "train" else f"loguniform({low:.2g}, {high:.2g})"
-    table["description"] = f"From the range test {view.created.name or view.created.title}"
-    table["train"] = {key: value for key, value in table["train"].items() if key not in _SWEEP_ONLY}
-    table["train"]["steps"] = max(2000, 5 * view.step)
-    return build(table, "the new preset")
-
-
 VIEW = MethodView(
     [suggestions],
     [curve],
     result,
     verdict,
     printed=lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
-    best_preset=lambda view: onward(view, "train"),
-    row_preset=lambda view, mark: onward(view, "train", mark),
-    onward={
-        "Valley: train at the middle of the fall": lambda view: onward(view, "train", "valley"),
-        "PBT, with its prior set from the curve": lambda view: onward(view, "pbt"),
-    },
 )

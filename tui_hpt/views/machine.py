@@ -8,7 +8,7 @@ import psutil
 
 from tui_hpt import text
 from tui_hpt.cards import Gpu
-from tui_hpt.journal.claim import is_live, read_pulse
+from tui_hpt.journal.lock import is_live, read_heartbeat
 from tui_hpt.journal.runs import all_runs
 from tui_hpt.views.parts import Cell, Column, Styled, Table, meter
 
@@ -55,8 +55,10 @@ def processes(gpus: list[Gpu]) -> Table:
 
 def workers() -> Table:
     """Of every live run."""
-    pulses = {run.id: read_pulse(run) for run in all_runs() if is_live(run)}
-    rows = [(run, at, *one) for run, pulse in pulses.items() if pulse for at, one in enumerate(pulse.workers)]
+    pulses = {run.id: read_heartbeat(run) for run in all_runs() if is_live(run)}
+    rows = [
+        (run, at, *one) for run, heartbeat in pulses.items() if heartbeat for at, one in enumerate(heartbeat.workers)
+    ]
 
     def column(at: int, name: str) -> Column:
         form = ",.0f" if at == 5 else ""

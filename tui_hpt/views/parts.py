@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tui_hpt.config.methods import METHODS
-from tui_hpt.config.preset import Preset
 from tui_hpt.text import Format
 
 if TYPE_CHECKING:
@@ -180,18 +179,12 @@ class MethodView:
     """The tables that `show` prints."""
     trials: Callable[[RunView], Study] | None = None
     """What importance is computed from, if the method searches."""
-    best_preset: Callable[[RunView], Preset] | None = None
-    """The result as a `train` preset, where that is not the best member's."""
-    onward: dict[str, Callable[[RunView], Preset]] = field(default_factory=dict)
-    """Other presets that the result leads to, by a description that starts with the key to press."""
     contest_start: Callable[[RunView], float] = lambda view: 0
     """The place on the run's clock before which no score could have won."""
     sheets: dict[str, Sheet] = field(default_factory=dict)
     """Other sets of charts, by name."""
     opened: Callable[[Any], MethodView] | None = None
     """A closer look at a row of the first table, where that is not a member."""
-    row_preset: Callable[[RunView, Any], Preset] | None = None
-    """A `train` preset from a row of the first table, where each stands for one."""
 
     def all_sheets(self) -> dict[str, Sheet]:
         return {"overview": sheet_of(*self.charts)} | self.sheets

@@ -1,6 +1,7 @@
 """The list of presets."""
 
-from tui_hpt.config import draft, library
+from tui_hpt.config import library
+from tui_hpt.editing import draft
 from tui_hpt.views.parts import Column, Styled, Table
 
 

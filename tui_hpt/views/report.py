@@ -7,6 +7,7 @@ from itertools import islice
 
 from tui_hpt.config.loading import to_toml
 from tui_hpt.errors import InputError
+from tui_hpt.journal.ending import ending
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
 from tui_hpt.text import plain
@@ -48,7 +49,7 @@ def page(run: Run, view: RunView) -> str:
     from tui_hpt.views import importance
 
     parts, title = method_view(view), _text(f"{view.created.name or view.created.title} ({run.id})")
-    first, *findings = summary.findings(view) or [summary.ending(view) or "It has no result yet"]
+    first, *findings = summary.findings(view) or [ending(view) or "It has no result yet"]
     card = [f'<p class="lead">{_text(first)}</p>', *(f"<p>{_text(line)}</p>" for line in findings)]
     body = [f"<h1>{title}</h1>", f'<section class="result">{"".join(card)}</section>']
     body.append(f'<p class="dim">{_text(summary.progress(view, None))}</p>')
@@ -67,7 +68,7 @@ def page(run: Run, view: RunView) -> str:
         found = Importance(importance.study_of(view))
         body += [_table(importance.bars(found)), *(f"<p>{_cell(line)}</p>" for line in importance.sentences(found))]
         body.append(_figures(importance.dependence(found, factor) for factor in found.ranked()[:6]))
-    notes = filter(None, [*summary.notes(view), summary.ending(view)])
+    notes = filter(None, [*summary.notes(view), ending(view)])
     body += ["<h2>Notes</h2>", *(f"<p>{_text(note)}</p>" for note in notes)]
     body.append(f"<h2>Preset</h2><pre>{_text(to_toml(view.preset))}</pre>")
     head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title>'

@@ -4,7 +4,8 @@ import textwrap
 
 from tui_hpt.analysis.failures import common_cause
 from tui_hpt.journal.view import RunView
-from tui_hpt.views import figures, front, replay, summary, winner
+from tui_hpt.views import figures, front, summary, winner
+from tui_hpt.views.inherited import inherited_lead
 from tui_hpt.views.parts import Cell, Styled, method_view
 
 
@@ -24,7 +25,7 @@ def banner(view: RunView, width: int) -> list[Cell]:
     lines: list[Cell] = [Styled(" · ".join(facts), "winner")]
     if view.preset.further_objectives:
         lines.insert(0, Styled(front.sentence(view), "winner"))
-    if inherited := replay.inherited_lead(view):
+    if inherited := inherited_lead(view):
         lines.insert(0, Styled(inherited, "shade2"))
     if values := figures.settings(view, winner.searched(view, view.best_params)):
         lines.append(textwrap.shorten(values, max(20, width), placeholder=" …"))

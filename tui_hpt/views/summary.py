@@ -1,21 +1,17 @@
-"""A run in brief: the JSON summary, its cached copy for lists, and its sentences."""
+"""A run in brief: the JSON summary and its sentences."""
 
 from __future__ import annotations
 
-import contextlib
 import math
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from tui_hpt import text
 from tui_hpt.config.base import UNTIL_IT_ENDS
 from tui_hpt.config.methods.search import SearchConfig
 from tui_hpt.config.secrets import Redaction
-from tui_hpt.errors import InputError
-from tui_hpt.files import write_atomically
-from tui_hpt.journal.claim import Pulse, is_live
-from tui_hpt.journal.runs import Run, all_runs
+from tui_hpt.journal.ending import ending
+from tui_hpt.journal.lock import Heartbeat
+from tui_hpt.journal.runs import Run
 from tui_hpt.views import figures, fit, winner
 from tui_hpt.views.parts import method_view
 
@@ -24,16 +20,8 @@ if TYPE_CHECKING:
 
 Summary = dict[str, Any]
 
-CACHE_VERSION = 3
-"""Raise it when a summary changes, and the cached ones are made again."""
 SPARK_POINTS = 32
 TONES = {"running": "good", "paused": "strong", "finished": "plain", "stopped": "strong"}
-_ENDINGS = {
-    "budget": "The budget is spent",
-    "patience": "Stopped early: the score had ceased to improve",
-    "swept": "The sweeps ended where the loss diverged",
-    "max_time": "The time limit was reached",
-}
 
 
 def status(view: RunView, *, live: bool) -> str:
@@ -45,7 +33,9 @@ def status(view: RunView, *, live: bool) -> str:
 
 def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
     """It ends up in logs and scripts, so it holds none of the preset's credentials."""
-    from tui_hpt.views import replay  # It needs NumPy, which listing runs can do without.
+    from tui_hpt.views.inherited import (
+        inherited_best,
+    )  # It needs NumPy, which listing runs can do without.
 
     redaction, best = Redaction(view.created.preset), None
     if view.best and not view.all_diverged:
@@ -74,7 +64,7 @@ def summarize(run: Run, view: RunView, *, live: bool) -> Summary:
         "lead": winner.lead_summary(view),
         "fit": fit.as_json(view),
         "baseline": view.started.baseline if view.started else None,
-        "inherited_best": redaction.values(replay.inherited_best(view)),
+        "inherited_best": redaction.values(inherited_best(view)),
         "result": redaction.values(method_view(view).result(view)),
         "silent": sorted(view.silent) if live else [],
         "notes": [redaction.text(note) for note in notes(view)],
@@ -94,56 +84,6 @@ def _best_so_far(view: RunView) -> list[float]:
     best = running_best(view)
     best = best[np.isfinite(best)]
     return best[np.linspace(0, len(best) - 1, min(len(best), SPARK_POINTS)).astype(int)].tolist()
-
-
-def store_summary(run: Run, view: RunView, journal_bytes: int, *, live: bool) -> None:
-    cached = {"version": CACHE_VERSION, "journal_bytes": journal_bytes, "summary": summarize(run, view, live=live)}
-    write_atomically(run.folder / "summary.json", msgspec.json.encode(cached), durable=False)
-
-
-def listed(run: Run) -> Summary:
-    """A run's summary, from its cache where that is current. A run that cannot be opened says why."""
-    live = is_live(run)
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        cached = msgspec.json.decode((run.folder / "summary.json").read_bytes())
-        summary = cached["summary"] | {"id": run.id, "folder": str(run.folder)}
-        was_live = summary["status"] in ("running", "paused")
-        if cached["version"] == CACHE_VERSION:
-            if live:
-                return summary if was_live else summary | {"status": "running"}
-            if cached["journal_bytes"] == run.journal.stat().st_size and not was_live:
-                return summary
-    try:
-        reader = run.read()
-        if not live:
-            with contextlib.suppress(OSError):
-                store_summary(run, reader.view, reader.offset, live=False)
-        return summarize(run, reader.view, live=live)
-    except (InputError, OSError) as error:
-        unknown = ("name", "preset", "parent", "method", "metric", "device", "score", "best", "lead", "baseline")
-        blank = dict.fromkeys((*unknown, "fit", "inherited_best"))
-        counts = {"step": 0, "member_steps": 0, "seconds": 0.0, "created": 0.0, "result": {}, "best_so_far": []}
-        counts |= {"silent": [], "notes": []}
-        return {"id": run.id, "status": "failed", "message": str(error), "folder": str(run.folder)} | blank | counts
-
-
-def list_runs() -> list[Summary]:
-    """Newest first."""
-    return sorted(map(listed, all_runs()), key=lambda summary: summary["created"], reverse=True)
-
-
-def ending(view: RunView) -> str | None:
-    if not (ended := view.ended):
-        return None
-    if view.all_diverged:
-        kept = f". The best weights from before that, at step {view.best.step:,}, are kept" if view.best else ""
-        if view.errors:
-            return f"Every member failed, so there is no winner{kept}:\n{next(iter(view.errors))}"
-        return f"Every member diverged, so there is no winner. Try a lower learning rate{kept}"
-    if ended.status == "stopped":
-        return f"Stopped at a checkpoint ({ended.reason})"
-    reason = _ENDINGS.get(ended.reason, ended.reason)
-    return f"{reason}. {unmet}" if ended.status == "finished" and (unmet := winner.nobody_qualifies(view)) else reason
 
 
 def notes(view: RunView) -> list[str]:
@@ -171,9 +111,9 @@ def notes(view: RunView) -> list[str]:
 
 def findings(view: RunView) -> list[str]:
     """The result in sentences: the method's verdict, or else the winner."""
-    from tui_hpt.views import replay
+    from tui_hpt.views.inherited import inherited_lead
 
-    inherited = replay.inherited_lead(view)
+    inherited = inherited_lead(view)
     own = [] if view.all_diverged else _own_findings(view)
     return [inherited, *own] if inherited else own
 
@@ -204,40 +144,42 @@ def _command(view: RunView) -> str | None:
     return f"{title}: {command}"
 
 
-def share_done(view: RunView, pulse: Pulse | None) -> float | None:
+def share_done(view: RunView, heartbeat: Heartbeat | None) -> float | None:
     """Of a live run's steps or of its time limit, whichever is further on."""
-    if not pulse or pulse.doing or not pulse.planned:
+    if not heartbeat or heartbeat.doing or not heartbeat.planned:
         return None
-    by_time = pulse.seconds / (view.preset.train.max_time or math.inf)
-    return min(1.0, max(pulse.member_steps / pulse.planned, by_time))
+    by_time = heartbeat.seconds / (view.preset.train.max_time or math.inf)
+    return min(1.0, max(heartbeat.member_steps / heartbeat.planned, by_time))
 
 
-def progress(view: RunView, pulse: Pulse | None, width: float = math.inf) -> str:
+def progress(view: RunView, heartbeat: Heartbeat | None, width: float = math.inf) -> str:
     """The step, the speed, the best score so far and the time left. The speed is left out if all is too wide."""
-    if pulse and pulse.doing:
-        return f"{pulse.doing}…"
-    parts = [f"step {max(view.step, pulse.step if pulse else 0):,}"]
-    if pulse and view.started and view.unit == "step" and (limit := view.clock.limit(view.preset)) < UNTIL_IT_ENDS:
+    if heartbeat and heartbeat.doing:
+        return f"{heartbeat.doing}…"
+    parts = [f"step {max(view.step, heartbeat.step if heartbeat else 0):,}"]
+    if heartbeat and view.started and view.unit == "step" and (limit := view.clock.limit(view.preset)) < UNTIL_IT_ENDS:
         parts[0] += f" of {limit:,}"
     if isinstance(config := view.preset.method, SearchConfig):
         tried = len(view.members)
-        parts = [f"trial {tried:,} of {config.trials:,}" if config.trials and pulse else text.counted(tried, "trial")]
-    speed = pulse.speed if pulse else view.member_steps / (view.seconds or math.inf)
+        parts = [
+            f"trial {tried:,} of {config.trials:,}" if config.trials and heartbeat else text.counted(tried, "trial")
+        ]
+    speed = heartbeat.speed if heartbeat else view.member_steps / (view.seconds or math.inf)
     pace = f"{speed:,.{0 if speed >= 100 else 1}f} member-steps/s"
     if speed:
         parts.append(pace)
-    if pulse and pulse.silent:
-        member, seconds = max(pulse.silent.items(), key=lambda pair: pair[1])
-        others = f" and {len(pulse.silent) - 1} more" if len(pulse.silent) > 1 else ""
+    if heartbeat and heartbeat.silent:
+        member, seconds = max(heartbeat.silent.items(), key=lambda pair: pair[1])
+        others = f" and {len(heartbeat.silent) - 1} more" if len(heartbeat.silent) > 1 else ""
         parts.insert(1, f"#{member}{others} silent for {text.duration(seconds)}")
-    if pulse and pulse.workers:
-        parts.append(text.counted(len(pulse.workers), "worker"))
+    if heartbeat and heartbeat.workers:
+        parts.append(text.counted(len(heartbeat.workers), "worker"))
     if (score := best_score(view)) is not None:
         parts.append(f"best {figures.score(view, score)}")
-    if not pulse:
+    if not heartbeat:
         parts.append(f"took {text.duration(view.seconds)}")
-    elif pulse.left is not None:
-        parts.append(f"{'≤' * bool(view.preset.train.patience)}{text.duration(pulse.left)} left")
+    elif heartbeat.left is not None:
+        parts.append(f"{'≤' * bool(view.preset.train.patience)}{text.duration(heartbeat.left)} left")
     if speed and len(" · ".join(parts)) > width:
         parts.remove(pace)
     return " · ".join(parts)

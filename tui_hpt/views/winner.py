@@ -6,6 +6,7 @@ import shlex
 from typing import TYPE_CHECKING, Any
 
 from tui_hpt import text
+from tui_hpt.journal.ending import nobody_qualifies
 from tui_hpt.views import figures
 from tui_hpt.views.parts import Styled, method_view
 
@@ -46,12 +47,6 @@ def headline(view: RunView, winner: Best, params: Params) -> str:
 def command(view: RunView, member: int) -> str | None:
     """Its latest, as a shell takes it."""
     return shlex.join(view.commands[member]) if member in view.commands else None
-
-
-def nobody_qualifies(view: RunView) -> str | None:
-    if view.best or not view.members.requirements or not len(view.history):
-        return None
-    return f"No member met {' and '.join(map(str, view.members.requirements))}, so there is no winner"
 
 
 def nearest_miss(view: RunView) -> str | None:

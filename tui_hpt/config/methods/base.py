@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from tui_hpt.config.base import DEFAULT_STEPS, MAX_MEMBERS, UNTIL_IT_ENDS, Refusal, Section
 from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.setup import Setup
 from tui_hpt.config.space import Space
 from tui_hpt.errors import suggest
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
 
 Ticks = Callable[[int | str], int]
 PATIENCE = ("train.patience", "train.min_delta")
@@ -50,21 +48,21 @@ class MethodConfig(Section):
         """It may copy a member's last scored state while that member trains on."""
         return False
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         """Refuse what cannot work with the rest of the preset."""
 
-    def check_budget(self, preset: Preset, ticks: Ticks) -> None:
+    def check_budget(self, preset: Setup, ticks: Ticks) -> None:
         """Refuse to start a run whose budget is too short for the method to act."""
 
-    def default_budget(self, preset: Preset, ticks: Ticks) -> int:
+    def default_budget(self, preset: Setup, ticks: Ticks) -> int:
         """The ticks that a member trains for where the preset gives no budget."""
         return DEFAULT_STEPS if preset.can_pause else UNTIL_IT_ENDS
 
-    def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
+    def interval(self, preset: Setup, ticks: Ticks, budget: int) -> int:
         """The ticks between evaluations in a run that starts with this budget."""
         return ticks(preset.interval if preset.train.eval_every or not preset.counts_epochs else "1 epoch")
 
-    def spaces(self, preset: Preset) -> list[Space]:
+    def spaces(self, preset: Setup) -> list[Space]:
         """Every space that members come from."""
         return [preset.space]
 
@@ -72,11 +70,11 @@ class MethodConfig(Section):
         """This table's lengths, by key."""
         return {}
 
-    def varied(self, preset: Preset) -> list[str]:
+    def varied(self, preset: Setup) -> list[str]:
         """The hyperparameters that differ between members or over time."""
         return list(preset.space.priors)
 
-    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+    def headcount(self, preset: Setup, ticks: Ticks) -> int:
         """How many members a run has."""
         return 1
 
@@ -93,13 +91,13 @@ class PopulationConfig(MethodConfig):
     start: list[Params] = Field([], max_length=MAX_MEMBERS)
     """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         if len(self.start) > self.population:
             raise Refusal("method.start", f"lists more members than the population's {self.population}")
         check_start(self.start, preset.space)
         self.check_size(preset.space)
 
-    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+    def headcount(self, preset: Setup, ticks: Ticks) -> int:
         return self.population
 
     def check_size(self, space: Space) -> None:
@@ -124,11 +122,11 @@ def check_start(start: list[Params], space: Space) -> None:
                 raise Refusal(f"method.start.{index}.{name}", reason)
 
 
-def refuse_priors(preset: Preset, reason: str) -> None:
+def refuse_priors(preset: Setup, reason: str) -> None:
     for name in preset.space.priors:
         raise Refusal(f"params.{name}", reason)
 
 
-def refuse_patience(preset: Preset, reason: str) -> None:
+def refuse_patience(preset: Setup, reason: str) -> None:
     if preset.train.patience:
         raise Refusal("train.patience", f"would be ignored: {reason}")

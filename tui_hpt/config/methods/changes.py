@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tui_hpt.config.base import Length, Refusal, Section
 from tui_hpt.config.hyperparameters import Params
+from tui_hpt.config.setup import Setup
 from tui_hpt.config.space import Space
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
 
 
 class Change(Section):
@@ -19,7 +15,7 @@ class Change(Section):
     """The new values."""
 
 
-def check_changes(preset: Preset, space: Space, changes: list[Change], key: str) -> None:
+def check_changes(preset: Setup, space: Space, changes: list[Change], key: str) -> None:
     """`key` is where the list stands in the preset."""
     for index, change in enumerate(changes):
         where, values = f"{key}.{index}.params", space.flat(change.params)

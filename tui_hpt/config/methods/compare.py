@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -11,10 +11,8 @@ from tui_hpt.config.base import MAX_MEMBERS, Refusal, Section
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.base import MethodConfig, Ticks
 from tui_hpt.config.methods.changes import Change, check_changes
+from tui_hpt.config.setup import Setup
 from tui_hpt.config.space import Space, identity
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
 
 
 class Variant(Section):
@@ -47,7 +45,7 @@ class CompareConfig(MethodConfig):
     def trains_on_valid(self) -> bool:
         return self.score_on == "test"
 
-    def spaces(self, preset: Preset) -> list[Space]:
+    def spaces(self, preset: Setup) -> list[Space]:
         spaces = []
         for index, variant in enumerate(self.variants):
             shared = preset.params
@@ -58,7 +56,7 @@ class CompareConfig(MethodConfig):
             spaces.append(preset.space_of(shared | variant.params, where))
         return spaces or [preset.space]
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         spaces = self.spaces(preset)
         labels = [variant.label for variant in self.variants]
         for index, space in enumerate(spaces):
@@ -86,10 +84,10 @@ class CompareConfig(MethodConfig):
             for place, change in enumerate(variant.changes)
         }
 
-    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+    def headcount(self, preset: Setup, ticks: Ticks) -> int:
         return len(self.cells(preset)) * self.seeds
 
-    def cells(self, preset: Preset) -> list[tuple[str, Params, Params]]:
+    def cells(self, preset: Setup) -> list[tuple[str, Params, Params]]:
         """Each cell's variant label, its choices, and all its hyperparameters."""
         labels = [variant.label for variant in self.variants] or [""]
         return [
@@ -98,7 +96,7 @@ class CompareConfig(MethodConfig):
             for params in space.grid()
         ]
 
-    def varied(self, preset: Preset) -> list[str]:
+    def varied(self, preset: Setup) -> list[str]:
         values: dict[str, set[str]] = {}
         cells = [params for _, _, params in self.cells(preset)]
         for name in dict.fromkeys(name for params in cells for name in params):

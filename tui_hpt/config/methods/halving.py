@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from tui_hpt.config.base import Length, Refusal
 from tui_hpt.config.methods.base import PATIENCE, PopulationConfig, Ticks, refuse_patience
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
+from tui_hpt.config.setup import Setup
 
 Bracket = list[tuple[int, int]]
 """Where each rung ends, and how many members it lets through."""
@@ -30,13 +28,13 @@ class HalvingConfig(PopulationConfig):
     grow: bool = False
     """Each rung ends `eta` times as late as the one before. Otherwise rungs are of equal length."""
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         if self.population < 2:
             raise Refusal("method.population", "halving needs at least 2 members")
         super().check(preset)
         refuse_patience(preset, "halving stops members by rank")
 
-    def bracket(self, preset: Preset, ticks: Ticks) -> Bracket:
+    def bracket(self, preset: Setup, ticks: Ticks) -> Bracket:
         length = ticks(self.rung) if self.rung else self.interval(preset, ticks, 0)
         bracket: Bracket = []
         members = self.population
@@ -45,10 +43,10 @@ class HalvingConfig(PopulationConfig):
             bracket.append((length * (self.eta ** len(bracket) if self.grow else len(bracket) + 1), members))
         return bracket
 
-    def default_budget(self, preset: Preset, ticks: Ticks) -> int:
+    def default_budget(self, preset: Setup, ticks: Ticks) -> int:
         return self.bracket(preset, ticks)[-1][0]
 
-    def check_budget(self, preset: Preset, ticks: Ticks) -> None:
+    def check_budget(self, preset: Setup, ticks: Ticks) -> None:
         if preset.train.budget and ticks(preset.train.budget) < ticks(self.rung or preset.interval):
             raise Refusal("method.rung", "the first rung is longer than the budget, so no member would be stopped")
 

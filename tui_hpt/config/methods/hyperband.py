@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from tui_hpt.config.base import MAX_MEMBERS, Length, Refusal, span
 from tui_hpt.config.methods.base import PATIENCE, MethodConfig, PopulationConfig, Ticks, refuse_patience
+from tui_hpt.config.setup import Setup
 from tui_hpt.config.space import Space
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
 
 
 class HyperbandConfig(MethodConfig):
@@ -27,7 +25,7 @@ class HyperbandConfig(MethodConfig):
     rung: Length | None = None
     """The shortest trial; `train.eval_every` by default. The longest is the budget under `[train]`."""
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         if not preset.train.budget:
             raise Refusal("train.steps", "Hyperband needs steps or epochs: the length of its longest trial")
         refuse_patience(preset, "Hyperband stops members by rank")
@@ -38,7 +36,7 @@ class HyperbandConfig(MethodConfig):
     def lengths(self) -> dict[str, int | str | None]:
         return {"rung": self.rung}
 
-    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+    def headcount(self, preset: Setup, ticks: Ticks) -> int:
         lengths = ticks(preset.train.budget or 1), ticks(self.rung or preset.interval)
         return sum(members for members, _ in self.brackets(*lengths, preset.space))
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from tui_hpt.config.base import Refusal
 from tui_hpt.config.methods.base import PATIENCE, MethodConfig, Ticks, refuse_patience, refuse_priors
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
+from tui_hpt.config.setup import Setup
 
 SWEEP_STEPS = 300
 
@@ -35,7 +33,7 @@ class LrFindConfig(MethodConfig):
     smoothing: float = Field(0.98, ge=0, lt=1)
     """Decay of the moving average of the loss."""
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         if self.lr_start >= self.lr_end:
             raise Refusal("method.lr_start", f"should be below lr_end, which is {self.lr_end:g}")
         if "lr" in preset.params:
@@ -58,16 +56,16 @@ class LrFindConfig(MethodConfig):
     def _reach(self) -> float:
         return math.log(self.lr_end) - math.log(self.lr_start)
 
-    def default_budget(self, preset: Preset, ticks: Ticks) -> int:
+    def default_budget(self, preset: Setup, ticks: Ticks) -> int:
         return self.steps_to_end(self.factor) if self.factor else SWEEP_STEPS
 
-    def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
+    def interval(self, preset: Setup, ticks: Ticks, budget: int) -> int:
         return 1
 
-    def varied(self, preset: Preset) -> list[str]:
+    def varied(self, preset: Setup) -> list[str]:
         return ["lr"]
 
-    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+    def headcount(self, preset: Setup, ticks: Ticks) -> int:
         return self.seeds
 
     @classmethod

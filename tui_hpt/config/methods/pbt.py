@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
 from tui_hpt.config.base import DEFAULT_STEPS, Refusal
 from tui_hpt.config.methods.base import PopulationConfig, Ticks
 from tui_hpt.config.nesting import dotted
+from tui_hpt.config.setup import Setup
 from tui_hpt.errors import suggest
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
-
 
 USUAL_WINDOW = 10
 SHORTEST_WINDOW = 3
@@ -68,7 +65,7 @@ class PbtConfig(PopulationConfig):
     def copies_busy_members(self) -> bool:
         return self.asynchronous
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         if self.population < 2:
             raise Refusal("method.population", "PBT needs at least 2 members")
         if preset.kind == "trainer" and not preset.code.mutable:
@@ -85,7 +82,7 @@ class PbtConfig(PopulationConfig):
                 reason = "cannot change while a member trains" if name in preset.space.priors else "has no prior"
                 raise Refusal(f"method.noise.{name}", f"{reason}. {suggest(name, perturbed)}")
 
-    def interval(self, preset: Preset, ticks: Ticks, budget: int) -> int:
+    def interval(self, preset: Setup, ticks: Ticks, budget: int) -> int:
         usual = super().interval(preset, ticks, budget)
         return usual if preset.train.eval_every or usual < budget else max(1, budget // USUAL_WINDOW)
 
@@ -97,7 +94,7 @@ class PbtConfig(PopulationConfig):
         usual_grace = window if exploit == "welch" else 0
         return Rule(exploit, window, usual_grace if self.grace is None else self.grace)
 
-    def check_budget(self, preset: Preset, ticks: Ticks) -> None:
+    def check_budget(self, preset: Setup, ticks: Ticks) -> None:
         budget = ticks(preset.train.budget or DEFAULT_STEPS)
         evaluations = math.ceil(budget / self.interval(preset, ticks, budget))
         cure = "Raise the budget, or lower train.eval_every"

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from tui_hpt.config.base import MAX_MEMBERS, MAX_STEPS, Refusal
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.base import MethodConfig, Ticks, check_start
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
+from tui_hpt.config.setup import Setup
 
 RUNG_EVALUATIONS = (1, 3, *(9 * 2**power for power in range(48)))
 """After how many the search's own rungs lie."""
@@ -43,7 +41,7 @@ class SearchConfig(MethodConfig):
     start: list[Params] = Field([], max_length=MAX_MEMBERS)
     """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         if not preset.space.priors:
             raise Refusal("params", 'has nothing to search. Give a prior, such as lr = "loguniform(1e-4, 1)"')
         if not (self.trials or self.member_steps or preset.train.max_time):
@@ -54,6 +52,6 @@ class SearchConfig(MethodConfig):
             raise Refusal("method.eta", "would be ignored: it goes with method.rungs")
         check_start(self.start, preset.space)
 
-    def headcount(self, preset: Preset, ticks: Ticks) -> int:
+    def headcount(self, preset: Setup, ticks: Ticks) -> int:
         """At the most."""
         return math.floor(min(self.trials or MAX_MEMBERS, preset.space.size()))

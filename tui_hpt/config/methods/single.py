@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tui_hpt.config.methods.base import MethodConfig, refuse_priors
 from tui_hpt.config.methods.changes import Change, check_changes
-
-if TYPE_CHECKING:
-    from tui_hpt.config.preset import Preset
+from tui_hpt.config.setup import Setup
 
 
 class TrainConfig(MethodConfig):
@@ -21,12 +19,12 @@ class TrainConfig(MethodConfig):
     changes: list[Change] = []
     """New values along the way, such as the schedule that PBT found."""
 
-    def check(self, preset: Preset) -> None:
+    def check(self, preset: Setup) -> None:
         refuse_priors(preset, "train runs one configuration. Give it a value, or use a searching method")
         check_changes(preset, preset.space, self.changes, "method.changes")
 
     def lengths(self) -> dict[str, int | str | None]:
         return {f"changes.{index}.at": change.at for index, change in enumerate(self.changes)}
 
-    def varied(self, preset: Preset) -> list[str]:
+    def varied(self, preset: Setup) -> list[str]:
         return list(dict.fromkeys(name for change in self.changes for name in preset.space.flat(change.params)))

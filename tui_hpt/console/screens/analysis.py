@@ -8,11 +8,11 @@ from textual.worker import get_current_worker
 
 from tui_hpt.analysis.branching import propose
 from tui_hpt.analysis.importance import Factor, Importance
-from tui_hpt.console.screens.acts import branch_draft
 from tui_hpt.console.screens.base import Page
 from tui_hpt.console.widgets.chart import ChartPane
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.console.widgets.table import TablePane
+from tui_hpt.derivation.branch import branch_draft
 from tui_hpt.errors import InputError
 from tui_hpt.journal.runs import Run
 from tui_hpt.views import importance as views

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,13 +11,11 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer
 
-from tui_hpt.console.screens.dialogs import attempt
+from tui_hpt.console.shell import Shell
+from tui_hpt.console.widgets.dialogs import attempt
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.console.widgets.tabs import TabLine
 from tui_hpt.views.parts import Cell
-
-if TYPE_CHECKING:
-    from tui_hpt.console.app import Console
 
 TABS = ("Presets", "Run", "Runs", "Devices")
 MINIMUM = (80, 24)
@@ -34,8 +32,8 @@ class Page(Screen[None]):
     ]
 
     @property
-    def shell(self) -> Console:
-        return cast("Console", self.app)
+    def shell(self) -> Shell:
+        return cast("Shell", self.app)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError

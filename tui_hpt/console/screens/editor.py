@@ -13,16 +13,17 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import TextArea
 
-from tui_hpt.config import form, sizing
+from tui_hpt.config import sizing
 from tui_hpt.config.data import Data
-from tui_hpt.config.draft import Conflict, Draft
 from tui_hpt.config.loading import PresetError
 from tui_hpt.config.preset import Preset
 from tui_hpt.console.screens.base import Page
-from tui_hpt.console.screens.dialogs import Ask, Choose
+from tui_hpt.console.widgets.dialogs import Ask, Choose
 from tui_hpt.console.widgets.fields import TextField
 from tui_hpt.console.widgets.form import FormPane, ValueInput
 from tui_hpt.console.widgets.lines import Prose
+from tui_hpt.editing import form
+from tui_hpt.editing.draft import Conflict, Draft
 from tui_hpt.errors import InputError
 from tui_hpt.text import counted, printable
 from tui_hpt.views.form import form_table, place_faults

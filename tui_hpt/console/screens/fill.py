@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Input
 
-from tui_hpt.console.screens.dialogs import Dialog
+from tui_hpt.console.widgets.dialogs import Dialog
 from tui_hpt.console.widgets.fields import LineField
 from tui_hpt.console.widgets.lines import Lines, Prose
 from tui_hpt.errors import Problem

@@ -10,16 +10,16 @@ from textual.timer import Timer
 
 from tui_hpt.console.screens.base import WIDE
 from tui_hpt.console.screens.charted import ChartedPage
-from tui_hpt.console.screens.dialogs import Tell
 from tui_hpt.console.screens.log import LogPage
 from tui_hpt.console.widgets.chart import ChartPane
+from tui_hpt.console.widgets.dialogs import Tell
 from tui_hpt.console.widgets.lines import Lines, Prose
 from tui_hpt.console.widgets.selection import SelectionPane
 from tui_hpt.console.widgets.sheet import SheetPane
 from tui_hpt.console.widgets.table import TablePane
 from tui_hpt.console.widgets.tabs import TabLine
 from tui_hpt.journal import weights
-from tui_hpt.journal.claim import is_live, read_pulse
+from tui_hpt.journal.lock import is_live, read_heartbeat
 from tui_hpt.journal.log import Reader
 from tui_hpt.journal.member_logs import last_lines
 from tui_hpt.journal.members import Result
@@ -123,16 +123,16 @@ class LivePage(ChartedPage):
 
     def _draw_status(self) -> None:
         view, status = self.view, summary.status(self.view, live=self.live)
-        pulse = read_pulse(self.run) if self.live else None
-        view.set_silent(pulse.silent if pulse else {})
+        heartbeat = read_heartbeat(self.run) if self.live else None
+        view.set_silent(heartbeat.silent if heartbeat else {})
         device = f" on {view.started.device}" if view.started else ""
         self.set_caption(
             Styled(view.created.name or view.created.title, "strong"), Styled(f"{device} {self.run.id}", "dim")
         )
         line: list[Cell] = [Styled(status, summary.TONES.get(status, "bad")), " "]
-        if (done := summary.share_done(view, pulse)) is not None:
+        if (done := summary.share_done(view, heartbeat)) is not None:
             line += [*meter(done, 8 if self.app.size.width < WIDE else 30), f" {done:.0%} "]
-        line.append(summary.progress(view, pulse, self.app.size.width - sum(len(text_of(cell)) for cell in line)))
+        line.append(summary.progress(view, heartbeat, self.app.size.width - sum(len(text_of(cell)) for cell in line)))
         self.query_one("#progress", Lines).show([line])
         if status != self.status:
             self.status, self._drawn = status, -1

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from tui_hpt.console.paths import typed_path
-from tui_hpt.console.screens.acts import Subject
+from tui_hpt.console.screens.actions import Subject
 from tui_hpt.console.screens.base import Page
-from tui_hpt.console.screens.dialogs import Ask, Choose, Tell
+from tui_hpt.console.widgets.dialogs import Ask, Choose, Tell
 from tui_hpt.errors import InputError
 
 
 class Predicting:
     def __init__(self, page: Page, subject: Subject) -> None:
-        self._shell, self._subject = page.shell, subject
+        self._app, self._shell, self._subject = page.app, page.shell, subject
 
     def ask_for_table(self) -> Ask:
         return Ask("The path of a table with rows to predict for", self._ask_for_output, is_path=True)
@@ -25,7 +25,7 @@ class Predicting:
         if not os.path.isfile(table):  # noqa: PTH113 (this never raises)
             raise InputError(f"{table}: no such file")
         offered = f"{table.name.partition('.')[0]}-predictions.csv"
-        self._shell.push_screen(
+        self._app.push_screen(
             Ask("Write them with their predictions to", partial(self._confirm, table), offered, is_path=True)
         )
 
@@ -33,13 +33,13 @@ class Predicting:
         out = typed_path(typed).absolute()
         start = partial(self._start, table, out)
         if out.is_file():
-            self._shell.push_screen(Choose(f"{out} exists", [("o", "Overwrite it", start)]))
+            self._app.push_screen(Choose(f"{out} exists", [("o", "Overwrite it", start)]))
         else:
             start()
 
     def _start(self, table: Path, out: Path) -> None:
         self._shell.tell(f"Predicting for {table.name}")
-        self._shell.run_worker(partial(self._predict, table, out), thread=True)
+        self._app.run_worker(partial(self._predict, table, out), thread=True)
 
     def _predict(self, table: Path, out: Path) -> None:
         run, point = self._subject.run, self._subject.point
@@ -51,4 +51,4 @@ class Predicting:
         )
         lines = done.stderr.removeprefix("Error: ").splitlines()[-60:]
         said = ("That did not work", lines, "bad") if done.returncode else ("Predictions", lines, "strong")
-        self._shell.call_later(lambda: self._shell.push_screen(Tell(*said)))
+        self._app.call_later(lambda: self._app.push_screen(Tell(*said)))

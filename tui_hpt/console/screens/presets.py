@@ -5,11 +5,11 @@ from textual.binding import Binding
 from textual.containers import Container, VerticalScroll
 
 from tui_hpt.config import library, loading
-from tui_hpt.config.draft import Draft, delete, unsaved
 from tui_hpt.console.screens.base import Page
-from tui_hpt.console.screens.dialogs import Ask, Choose
+from tui_hpt.console.widgets.dialogs import Ask, Choose
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.console.widgets.table import TablePane
+from tui_hpt.editing.draft import Draft, delete, unsaved
 from tui_hpt.errors import InputError
 from tui_hpt.text import counted
 from tui_hpt.views.parts import Cell, Styled

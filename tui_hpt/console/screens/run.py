@@ -2,14 +2,15 @@
 
 from textual.binding import Binding
 
-from tui_hpt.console.screens.acts import RunActs, Subject
-from tui_hpt.console.screens.dialogs import Tell
+from tui_hpt.console.screens.actions import RunActions, Subject
 from tui_hpt.console.screens.live import TICK, LivePage
 from tui_hpt.console.screens.predicting import Predicting
 from tui_hpt.console.screens.steering import Steering
+from tui_hpt.console.widgets.dialogs import Tell
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.console.widgets.table import TablePane
 from tui_hpt.journal import commands
+from tui_hpt.journal.ending import ending
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import RunView
@@ -17,7 +18,7 @@ from tui_hpt.views import fit, lineage, members, result, summary
 from tui_hpt.views.parts import Cell, Styled, method_view
 
 
-class RunPage(LivePage, RunActs):
+class RunPage(LivePage, RunActions):
     TAB = "Run"
     BINDINGS = [
         Binding("e", "steer", "steer", tooltip="Steer the selected member, or the budget"),
@@ -51,13 +52,13 @@ class RunPage(LivePage, RunActs):
         lines = result.banner(view, self.app.size.width)
         if self.live or self.status == "finished":
             return lines
-        ending = summary.ending(view) or "The run's process has gone"
-        return [Styled(f"{ending}. Press r to resume", summary.TONES.get(self.status, "bad")), *lines]
+        why = ending(view) or "The run's process has gone"
+        return [Styled(f"{why}. Press r to resume", summary.TONES.get(self.status, "bad")), *lines]
 
     def draw(self) -> None:
         super().draw()
         origin = self.view.created.origin
-        steps = ["c trains with this or starts PBT"] if self.parts.onward else []
+        steps = ["c trains with this or starts PBT"] if self.view.preset.method.name == "lr-find" else []
         if self.view.commands:
             steps.append("C copies the command")
         if self.check_action("predict", ()):
@@ -115,5 +116,5 @@ class RunPage(LivePage, RunActs):
 
     def action_notes(self) -> None:
         view = self.view
-        lines = [*summary.notes(view), summary.ending(view), *summary.findings(view), f"Folder: {self.run.folder}"]
+        lines = [*summary.notes(view), ending(view), *summary.findings(view), f"Folder: {self.run.folder}"]
         self.app.push_screen(Tell(f"Run {self.run.id}", [line for line in lines if line]))

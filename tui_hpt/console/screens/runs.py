@@ -6,19 +6,19 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from tui_hpt.console.screens.acts import RunActs, Subject
-from tui_hpt.console.screens.dialogs import Choose
+from tui_hpt.console.screens.actions import RunActions, Subject
 from tui_hpt.console.screens.overlay import OverlayPage
+from tui_hpt.console.widgets.dialogs import Choose
 from tui_hpt.console.widgets.selection import SelectionPane
 from tui_hpt.console.widgets.table import TablePane
-from tui_hpt.journal.claim import delete
+from tui_hpt.journal.lock import delete
 from tui_hpt.journal.runs import Run, runs_folder
+from tui_hpt.outputs import listing
 from tui_hpt.views import runs as runs_view
-from tui_hpt.views import summary
 from tui_hpt.views.parts import Column, Styled
 
 
-class RunsPage(RunActs):
+class RunsPage(RunActions):
     TAB = "Runs"
     BINDINGS = [
         Binding("a", "attach", "Attach", show=False),
@@ -56,7 +56,7 @@ class RunsPage(RunActs):
         if not self.is_active:
             return
         before, marked = self.subject(), {run.id for run in self.marked}
-        table = runs_view.table(summary.list_runs(), time.time(), narrow=True)
+        table = runs_view.table(listing.list_runs(), time.time(), narrow=True)
         table.empty += ". Press 1, choose a preset, and press r"
         table.columns.insert(0, Column(" ", lambda one: Styled("*" * (one["id"] in marked), "good")))
         table.frozen = 2

@@ -10,15 +10,15 @@ from textual.binding import Binding
 
 from tui_hpt.config import library, loading
 from tui_hpt.config.data import form_of
-from tui_hpt.config.draft import Draft
 from tui_hpt.config.marked import DEFAULT_TRIALS
 from tui_hpt.config.readiness import ready
 from tui_hpt.console.paths import typed_path
 from tui_hpt.console.screens.base import Page
-from tui_hpt.console.screens.dialogs import Ask, Choose
 from tui_hpt.console.screens.fill import Blank, Fill
+from tui_hpt.console.widgets.dialogs import Ask, Choose
 from tui_hpt.console.widgets.lines import Prose
 from tui_hpt.console.widgets.table import TablePane
+from tui_hpt.editing.draft import Draft
 from tui_hpt.errors import InputError
 from tui_hpt.starting import flags, nearby, script, table
 from tui_hpt.views.parts import Cell, Column, Styled, Table

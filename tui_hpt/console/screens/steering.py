@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from tui_hpt.config.loading import as_typed, read_value
-from tui_hpt.console.screens.acts import ask_budget
-from tui_hpt.console.screens.dialogs import Ask, Choose
+from tui_hpt.console.screens.actions import ask_budget
 from tui_hpt.console.screens.fill import Blank, Fill
+from tui_hpt.console.widgets.dialogs import Ask, Choose
 from tui_hpt.errors import InputError
 from tui_hpt.journal import commands, steering
 from tui_hpt.journal.events import Steer

@@ -7,13 +7,13 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import Input
 
-from tui_hpt.config.draft import Draft
-from tui_hpt.config.form import Field, Place
 from tui_hpt.config.hyperparameters import DEFAULTS
 from tui_hpt.config.loading import read_value
-from tui_hpt.console.screens.dialogs import Ask, Choose, attempt
+from tui_hpt.console.widgets.dialogs import Ask, Choose, attempt
 from tui_hpt.console.widgets.fields import LineField
 from tui_hpt.console.widgets.table import TablePane
+from tui_hpt.editing.draft import Draft
+from tui_hpt.editing.form import Field, Place
 from tui_hpt.errors import InputError
 from tui_hpt.text import printable
 from tui_hpt.views.form import KEY_WIDTH, VALUE_WIDTH

@@ -13,7 +13,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from tui_hpt.text import plain
-from tui_hpt.views import tones
+from tui_hpt.views import styles
 from tui_hpt.views.parts import Cell, Styled
 
 Line = Sequence[Cell]
@@ -36,7 +36,7 @@ class Lines(Widget):
         dark = self.app.current_theme.dark
         parts = [cell if isinstance(cell, Styled) else Styled(cell, "plain") for cell in line]
         end = next((at - 1 for at, part in enumerate(parts) if extra and _BLOCKS.search(part.text)), len(parts))
-        looks = (tones.style(tone, dark) + (extra if at < end else None) for at, (_, tone) in enumerate(parts))
+        looks = (styles.style(tone, dark) + (extra if at < end else None) for at, (_, tone) in enumerate(parts))
         return Strip([Segment(plain(part.text), look) for part, look in zip(parts, looks, strict=True)]).simplify()
 
     def show(self, lines: Iterable[Line | Strip]) -> None:

@@ -13,7 +13,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.strip import Strip
 
-from tui_hpt.console.screens.dialogs import Ask
+from tui_hpt.console.widgets.dialogs import Ask
 from tui_hpt.console.widgets.lines import Lines, wrapped
 from tui_hpt.errors import InputError
 from tui_hpt.text import counted, plain

@@ -61,7 +61,7 @@ class BayesianSampler(LearningSampler):
         while count and is_open.any() and repeats < _MOST_REPEATS:
             best = int(np.flatnonzero(is_open)[promise[is_open].argmax()])
             is_open[best] = False
-            if not self.claim(params := self.cube.decode(points[best])):
+            if not self.reserve(params := self.cube.decode(points[best])):
                 repeats += 1
                 continue
             yield params

@@ -57,10 +57,10 @@ class Sampler:
         return found
 
     def propose(self, members: Members, numbers: range, first_rung: int | None) -> list[Params]:
-        """Values for some of the members with these numbers, each of which `claim` has passed. The rest are drawn."""
+        """Values for some of the members with these numbers, each of which `reserve` has passed. The rest are drawn."""
         return []
 
-    def claim(self, params: Params, *, even_inherited: bool = False) -> bool:
+    def reserve(self, params: Params, *, even_inherited: bool = False) -> bool:
         """Take a configuration for a new member, unless it has been tried."""
         key = identity(params)
         if key in self._taken or key in self._given or (key in self._inherited and not even_inherited):
@@ -70,13 +70,13 @@ class Sampler:
 
     def _draw(self, rng: Random) -> Params | None:
         for _ in range(_DRAWS):
-            if self.claim(params := self.space.draw(rng)):
+            if self.reserve(params := self.space.draw(rng)):
                 return params
         enough = len(self._taken) + len(self._inherited) + _DRAWS
         pool = self.space.sample(rng, int(min(self.space.size(), enough)))
         for even_inherited in (False, True):
             for params in pool:
-                if self.claim(params, even_inherited=even_inherited):
+                if self.reserve(params, even_inherited=even_inherited):
                     return params
         return None
 

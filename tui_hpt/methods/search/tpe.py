@@ -32,7 +32,7 @@ class TpeSampler(LearningSampler):
             study.add_trials(self._trial(point, state=TrialState.RUNNING) for point in self.under_way(members))
             distributions = {str(axis): self._distribution(axis) for axis in range(len(self.cube.axes))}
             found = [self._decode(study.ask(distributions).params) for _ in numbers]
-        return [params for params in found if self.claim(params)]
+        return [params for params in found if self.reserve(params)]
 
     def _distribution(self, axis: int) -> BaseDistribution:
         if self.cube.unordered[axis]:

@@ -1,0 +1,1 @@
+"""New presets that follow from a run: its best values, a confirmation, a branch."""

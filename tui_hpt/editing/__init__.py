@@ -1,0 +1,1 @@
+"""What the editor works on: a preset's unsaved text, and its fields."""

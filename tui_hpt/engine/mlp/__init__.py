@@ -1,0 +1,1 @@
+"""Members that are the built-in MLP."""

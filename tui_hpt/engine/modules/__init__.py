@@ -1,0 +1,1 @@
+"""Members that are an `nn.Module`, in our loop."""

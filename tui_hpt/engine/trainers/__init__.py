@@ -1,0 +1,1 @@
+"""Members that are the user's own training loop."""

@@ -1,0 +1,1 @@
+"""What all of our own training loops share: the task, its minibatches, stacked weights and optimizers."""
