@@ -19,6 +19,10 @@ INTRODUCTION = """# Preset reference
 A preset is a TOML file in UTF-8. Unknown keys are refused, and so are settings that would be ignored. A length is a
 number of steps, or text such as `"2 epochs"`. `hpt-tui presets NAME` prints a shipped preset to start from.
 
+Under `[method]`, `code = "mine.py:Method"` names [your own subclass](python.md#your-own-method) of any method.
+
+## Priors
+
 Each name under `[params]` is a constant or a prior. A prior is text, which is parsed and never evaluated:
 
 | Prior | Draws |
@@ -42,10 +46,10 @@ Under `[when]`, a name can have [a condition](search.md#conditions), such as `mo
 """
 
 
-def rows(model):
+def rows(model, but=()):
     yield from ("| Key | Default | Meaning |", "|---|---|---|")
     for name, field in model.model_fields.items():
-        if field.description:
+        if field.description and name not in but:
             given = field.default not in (None, "", [], {}) and not field.is_required()
             default = f"`{inline(field.default).as_string()}`" if given else ""
             if model is hyperparameters.Hyperparameters and name in ("lr", "eps", "weight_decay"):
@@ -72,7 +76,7 @@ def page():
                 values = ", ".join(f"{key} {str(value).lower()}" for key, value in settings.items())
                 lines.append(f"- `{optimizer}`: {values}")
     for name, model in methods.METHODS.items():
-        lines += ["", f'## `[method]` with `name = "{name}"`', "", model.__doc__, "", *rows(model)]
+        lines += ["", f'## `[method]` with `name = "{name}"`', "", model.__doc__, "", *rows(model, but=["code"])]
     for key, model in (("variants", Variant), ("changes", Change)):
         lines += ["", f"## Each of `method.{key}`", "", *rows(model)]
     return "\n".join(lines) + "\n"

@@ -2,11 +2,12 @@
 
 import os
 import resource
+import subprocess
 from pathlib import Path
 
 import pytest
 from pty_support import Terminal
-from support import ROOT, cli, strict_json, until
+from support import PROGRAM, ROOT, cli, strict_json, until
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +25,18 @@ def test_digits_pbt_from_the_shell():
     assert "regression" in cli("run", "digits-pbt", *table).stdout
     assert "lr" in cli("importance", summary["id"]).stdout
     assert cli("--version").stdout.startswith("hpt-tui 0.")
+
+
+def test_tune_on_a_script_and_from_python():
+    python = str(Path(PROGRAM).with_name("python"))
+    Path("train.py").write_text("import sys; print('val_loss', sys.argv[1].partition('=')[2])")
+    tuned = cli("tune", "--metric=val_loss", "--trials=3", "--json", "--", python, "train.py", "--x~uniform(0, 1)")
+    best = strict_json(tuned.stdout)["best"]
+    assert best["valid"]["val_loss"] == best["params"]["x"]
+    example = """import tui_hpt
+run = tui_hpt.tune(lambda params: params["lr"], {"lr": "loguniform(1e-5, 1)"}, trials=5, direction="min")
+print(run.best.params["lr"] == run.trials()["lr"].min(), len(tui_hpt.load("latest").history()))"""
+    assert subprocess.check_output([python, "-c", example], text=True) == "True 5\n"
 
 
 def test_digits_pbt_in_the_console():

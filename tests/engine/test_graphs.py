@@ -8,7 +8,7 @@ import pytest
 import torch
 from support import ROOT, assert_same, events, finish, history, small, summary
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves
 
 from tui_hpt.backend import links
 from tui_hpt.engine.training import graphs
@@ -28,7 +28,7 @@ def losses(run):
 
 
 class Tape(TorchDispatchMode):
-    """Like a graph, it replays operators with the very tensors and numbers that they first had, and runs no Python."""
+    """Like a graph, it replays operators on the very memory and numbers that they first had, and runs no Python."""
 
     def __init__(self):
         super().__init__()
@@ -39,11 +39,12 @@ class Tape(TorchDispatchMode):
         return self.calls[-1][-1]
 
     def replay(self):
-        fresh = {}
         for operator, arguments, options, outputs in self.calls:
-            arguments, options = tree_map(lambda one: fresh.get(id(one), one), (arguments, options))
-            pairs = zip(tree_leaves(outputs), tree_leaves(operator(*arguments, **options)), strict=True)
-            fresh.update((id(old), new) for old, new in pairs if isinstance(old, torch.Tensor))
+            with torch.no_grad():
+                results = operator(*arguments, **options)
+            for old, new in zip(tree_leaves(outputs), tree_leaves(results), strict=True):
+                if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
+                    old.data.copy_(new)
 
 
 @pytest.fixture

@@ -120,10 +120,12 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Tune a script as it is. NAME~PRIOR marks what to search."""
+    from tui_hpt.api.searching import Search
     from tui_hpt.cli import tuning
 
-    request = tuning.Request(command, metric, _maximizes(minimize, maximize), trials, time, workers, assignments or [])
-    raise typer.Exit(tuning.tune(request, name, detach=detach, as_json=as_json))
+    direction = {True: "max", False: "min", None: None}[_maximizes(minimize, maximize)]
+    search = Search(metric, direction, trials, time, workers, assignments or [])
+    raise typer.Exit(tuning.tune(command, search, name, detach=detach, as_json=as_json))
 
 
 @app.command()
@@ -180,13 +182,13 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a preset."""
-    from tui_hpt.cli import resuming
+    from tui_hpt.cli import follow
     from tui_hpt.config import library, loading
 
     entry = library.find(preset)
     loaded = loading.load(entry.path, assignments or ())
-    status = resuming.start_or_continue(loaded, str(entry.path), entry.name, name, detach=detach, as_json=as_json)
-    raise typer.Exit(status)
+    job = follow.starter(detach=detach).start(loaded, str(entry.path), entry.name, name)
+    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
 
 
 @app.command()
@@ -198,25 +200,20 @@ def resume(
     force: Annotated[bool, typer.Option("--force", help="Take the code and the data as they are now.")] = False,
 ) -> None:
     """Continue a run from its last checkpoint, or extend a finished one."""
-    from tui_hpt.cli import resuming
+    from tui_hpt.cli import follow
     from tui_hpt.journal import runs
 
-    raise typer.Exit(resuming.resume(runs.find(run), assignments or [], detach=detach, as_json=as_json, force=force))
+    job = follow.starter(detach=detach).resume(runs.find(run), assignments or [], force=force)
+    raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
 
 
 @app.command()
 def branch(run: RunName, assignments: Assignments = None, detach: Detach = False, as_json: AsJson = False) -> None:
     """Start a run from another's preset, with other priors. It inherits the trials that lie inside them."""
     from tui_hpt.cli import follow
-    from tui_hpt.config import loading
-    from tui_hpt.derivation.branch import origin
     from tui_hpt.journal import runs
 
-    parent = runs.find(run)
-    view = parent.read().view
-    preset = loading.build(view.preset.stored(), "the run's preset", assignments or ())
-    lineage = origin(parent, view, preset)
-    job = follow.host(detach=detach).start(preset, view.created.title, origin=lineage, detach=detach)
+    job = follow.starter(detach=detach).branch(runs.find(run), assignments or [])
     raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
 
 
@@ -230,14 +227,9 @@ def confirm(
 ) -> None:
     """Train the best few, or PBT's schedule, again under fresh seeds, and say which is really best."""
     from tui_hpt.cli import follow
-    from tui_hpt.derivation.confirmation import confirmation
     from tui_hpt.journal import runs
 
-    parent = runs.find(run)
-    view = parent.read().view
-    preset, origin = confirmation(parent, view, top, seeds)
-    title = f"{view.created.title}-confirm"
-    job = follow.host(detach=detach).start(preset, title, origin=origin, twin=parent, detach=detach)
+    job = follow.starter(detach=detach).confirm(runs.find(run), top, seeds)
     raise typer.Exit(follow.follow(job, detach=detach, as_json=as_json))
 
 

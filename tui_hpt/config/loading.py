@@ -217,6 +217,7 @@ def _anchor(table: Table, folder: Path) -> None:
     if isinstance(code, dict) and code.get("command"):
         code.setdefault("folder", str(folder))
     anchor(code, ["config", "folder"])
+    anchor(table.get("method"), ["code", "sampler"], lambda name: ".py:" in name)
     variants = table["method"].get("variants") if isinstance(table.get("method"), dict) else None
     for holder in (table, *(variants if isinstance(variants, list) else ())):
         params = holder.get("params") if isinstance(holder, dict) else None

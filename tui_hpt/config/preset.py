@@ -128,7 +128,7 @@ class Preset(Section):
 
     def files(self) -> list[str]:
         """The files that it names, whose contents a resume must find unchanged."""
-        named = (*self.data.files(), *self.code.files(), *self.optimizer_classes)
+        named = (*self.data.files(), *self.code.files(), *self.optimizer_classes, *self.method.files())
         return list(dict.fromkeys(name.rpartition(":")[0] if ".py:" in name else name for name in named))
 
     @property

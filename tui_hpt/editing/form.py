@@ -17,6 +17,7 @@ from tui_hpt.config.data import BUILT_IN_METRICS, IDX_SETS, KEYS, SMALL_SETS, Da
 from tui_hpt.config.loading import Table, as_typed, read_value
 from tui_hpt.config.methods import METHODS
 from tui_hpt.config.methods.compare import Variant
+from tui_hpt.config.methods.search import SAMPLERS
 from tui_hpt.config.preset import Preset
 from tui_hpt.config.priors import Prior, choices, is_prior, parse_prior, unquote
 from tui_hpt.config.sections import Checkpoint, Compute, Train
@@ -29,6 +30,7 @@ _OFFERS: dict[str, Iterable[Any]] = {
     "device": ("auto", "cpu", "cuda", "mps"),
     "source": (*SMALL_SETS, *IDX_SETS),
     "optimizer": known.OPTIMIZERS,
+    "sampler": SAMPLERS,
     "metric": BUILT_IN_METRICS,
     "name": METHODS,
 }

@@ -12,26 +12,35 @@ from tui_hpt.hosting import terminal
 from tui_hpt.hosting.host import Host
 from tui_hpt.journal.lock import RunLock
 from tui_hpt.journal.runs import Run
+from tui_hpt.machine import spin_briefly
 from tui_hpt.runner.job import Job
 
 
 def main(folder: str, lock_descriptor: int, answering: int) -> None:
-    def answer(started: Future[None]) -> None:
-        error = started.exception()
-        with contextlib.suppress(BrokenPipeError), os.fdopen(answering, "w") as pipe:
-            print(json.dumps([getattr(error, "exit_status", 0), str(error)]), file=pipe)
+    def answer(outcome: Future[None]) -> None:
+        error = outcome.exception()
+        with contextlib.suppress(BrokenPipeError):
+            os.write(answering, f"{json.dumps([getattr(error, 'exit_status', 0), str(error)])}\n".encode())
 
+    spin_briefly()
     for descriptor in (lock_descriptor, answering):
         os.set_inheritable(descriptor, False)
     request = json.load(sys.stdin)
     preset = build(request["preset"], "the run's preset")
-    job = Job(RunLock(Run(Path(folder)), lock_descriptor), preset, request["force"], paused=request["paused"])
+    job = Job(
+        RunLock(Run(Path(folder)), lock_descriptor),
+        preset,
+        request["force"],
+        paused=request["paused"],
+        in_background=True,
+    )
     job.started.add_done_callback(answer)
     host = Host()
     terminal.reserve()
     host.catch_signals()
     host.submit(job)
     host.wait()
+    answer(job.ended)
 
 
 if __name__ == "__main__":

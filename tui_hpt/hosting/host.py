@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 
 from tui_hpt.config.amending import amend
 from tui_hpt.config.preset import Preset
@@ -40,13 +40,15 @@ _worker = threading.Thread(target=_work, name="worker", daemon=True)
 
 
 class Host:
-    def __init__(self) -> None:
+    def __init__(self, *, awaits_background: bool = False) -> None:
+        """With `awaits_background`, a job in the background has `ended` only when its run has."""
+        self._awaits_background = awaits_background
         self._job: Job | None = None
         self.hung_up = False
         self._signal: str | None = None
         self.lasting = False
         """It may take many jobs, and hand one over. Some then get a process of their own from the start: Ray reads its
-        settings only once, and a script would have to start again."""
+        settings only once, a user's own method is imported only once, and a script would have to start again."""
         self.on_signal: Callable[[], None] = lambda: None
 
     @property
@@ -83,8 +85,9 @@ class Host:
 
     def submit(self, job: Job, *, detach: bool = False) -> Job:
         """A job that finds the worker thread busy goes to the background."""
-        if detach or self.busy or (self.lasting and (job.preset.compute.address or job.preset.is_script)):
-            return _spawn(job)
+        needs_a_process = job.preset.compute.address or job.preset.is_script or job.preset.method.files()
+        if detach or self.busy or (self.lasting and needs_a_process):
+            return _spawn(job, is_awaited=self._awaits_background)
         self._job = job
         job.halt = job.halt or self._signal  # It may have come while there was no job to halt.
         if not _worker.ident:
@@ -131,8 +134,8 @@ class Host:
         signal.signal(signal.SIGTERM, on_stop)
 
 
-def _spawn(job: Job) -> Job:
-    """The child inherits the lock, so the run is never without a writer. It answers through a pipe."""
+def _spawn(job: Job, *, is_awaited: bool = False) -> Job:
+    """The child inherits the lock, so the run always has a writer. It answers through a pipe at its start and end."""
     answer, answering = os.pipe()
     descriptor = job.lock.descriptor
     with job.run.log.open("ab") as log:
@@ -155,14 +158,17 @@ def _spawn(job: Job) -> Job:
 
     def listen() -> None:
         with os.fdopen(answer) as pipe:
-            line = pipe.readline()
-        status, message = json.loads(line) if line else (1, f"The background process died. See {job.run.log}")
-        for future in (job.started, job.ended):
-            if status:
-                future.set_exception((InputError if status == 2 else Problem)(message))
-            else:
-                future.set_result(None)
+            _settle(job.started, line := pipe.readline(), job.run)
+            _settle(job.ended, pipe.readline() if is_awaited and not job.started.exception() else line, job.run)
         child.wait()
 
     threading.Thread(target=listen, name="child", daemon=True).start()
     return job
+
+
+def _settle(future: Future[None], answer: str, run: Run) -> None:
+    status, message = json.loads(answer) if answer else (1, f"The background process died. See {run.log}")
+    if status:
+        future.set_exception((InputError if status == InputError.exit_status else Problem)(message))
+    else:
+        future.set_result(None)

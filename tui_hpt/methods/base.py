@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
+from tui_hpt import usercode
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.preset import Preset
+from tui_hpt.errors import InputError
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.members import Member, Members, Result
 from tui_hpt.methods.budget import Budget
@@ -83,4 +85,12 @@ class Method(ABC):
 
 
 def method_class(preset: Preset) -> type[Method]:
-    return importlib.import_module(f"tui_hpt.methods.{preset.method.module}").METHOD
+    ours = importlib.import_module(f"tui_hpt.methods.{preset.method.module}").METHOD
+    if not preset.method.code:
+        return ours
+    theirs = usercode.load(preset.method.code, "method.code")
+    if not (isinstance(theirs, type) and issubclass(theirs, ours)):
+        raise InputError(
+            f"method.code: with {preset.method.name}, it should be a subclass of {ours.__module__}.{ours.__name__}"
+        )
+    return theirs

@@ -8,9 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-
-from tui_hpt.analysis.trials import best_rows
 from tui_hpt.config.loading import to_toml
 from tui_hpt.config.secrets import Redaction
 from tui_hpt.derivation import replay
@@ -22,8 +19,9 @@ from tui_hpt.journal.lock import is_live
 from tui_hpt.journal.members import Result
 from tui_hpt.journal.runs import Run, runs_folder
 from tui_hpt.journal.view import RunView
+from tui_hpt.outputs import records
 from tui_hpt.text import as_cell, plain
-from tui_hpt.views import front, members, report, winner
+from tui_hpt.views import front, report
 from tui_hpt.views.inherited import inherited_lead
 
 PRODUCTS = {
@@ -104,58 +102,22 @@ def refuse_loss(path: Path, run: Run | None = None, view: RunView | None = None)
 
 
 def history(view: RunView, out: TextIO) -> None:
-    table = view.history
-    order = np.lexsort((table["member"], table["at"]))
-    counts = {"step": "step", "member": "member"} | ({"epoch": "at"} if view.preset.counts_epochs else {})
-    scores = list(dict.fromkeys(["train_loss", *table.names("train_"), *table.names("valid_")]))
-    varied = view.preset.varied
-    settings = [[_cell(params.get(name)) for name in varied] for params in view.configs]
-    taken = {*counts, *scores}
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_cell, [*counts, *scores, *(f"params.{name}" if name in taken else name for name in varied)]))
-    columns: list[list[Any]] = [table[name][order].astype(int).tolist() for name in counts.values()]
-    columns += [["" if math.isnan(value) else value for value in table[name][order].tolist()] for name in scores]
-    configs = table["config"][order].astype(int).tolist()
-    writer.writerows([*row, *settings[config]] for config, *row in zip(configs, *columns, strict=True))
+    _write_csv(records.history(view), out)
 
 
 def trials(view: RunView, out: TextIO) -> None:
-    """A row for each member, with the values and scores of its best evaluation."""
-    table, varied = view.history, view.preset.varied
-    scores = list(dict.fromkeys([f"valid_{view.metric}", *table.names("valid_"), *table.names("train_")]))
-    best, seconds = best_rows(view, np.arange(len(table))), _member_seconds(view)
-    shortfalls, statuses = view.shortfalls, members.statuses(view)
-    on_front = {point.member: point.row for point in reversed(view.front.points())}
-    flags = ["feasible"] * bool(view.members.requirements) + ["on_front"] * bool(view.preset.further_objectives)
-    launched = ["command"] if view.commands else []
-    taken = {"member", "status", "best_step", "steps", "seconds", *launched, *flags, *scores}
-    names = [f"params.{name}" if name in taken else name for name in varied]
+    _write_csv(records.trials(view), out)
+
+
+def _write_csv(table: records.Records, out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(
-        map(_cell, ["member", "status", *names, *scores, *flags, "best_step", "steps", "seconds", *launched])
-    )
-    for member in view.members.values():
-        row = on_front.get(member.id, best.get(member.id))
-        params = member.params if row is None else view.params_at(row)
-        values = [math.nan if row is None else float(table[name][row]) for name in scores]
-        known = {"feasible": row is not None and not shortfalls[row], "on_front": member.id in on_front}
-        writer.writerow(
-            [member.id, statuses[member.id], *(_cell(params.get(name)) for name in varied)]
-            + ["" if math.isnan(value) else value for value in values]
-            + [_cell(known[flag]) for flag in flags]
-            + ["" if row is None else int(table["step"][row]), member.last.step, round(seconds[member.id], 4)]
-            + [_cell(winner.command(view, member.id)) for _ in launched]
-        )
-
-
-def _member_seconds(view: RunView) -> list[float]:
-    """Members that trained together share their batch's time equally."""
-    sizes = np.array([len(rows) for rows in view.members.batches.values()], np.intp)
-    shares = np.repeat(np.array(view.batch_seconds) / sizes, sizes)
-    return np.bincount(view.history["member"].astype(np.intp), shares, len(view.members)).tolist()
+    writer.writerow(map(_cell, table.names))
+    writer.writerows(map(_cell, row) for row in table.rows)
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else value
     if isinstance(value, str):
         return plain(as_cell(value))
     return json.dumps(value) if isinstance(value, list | dict | bool) else value

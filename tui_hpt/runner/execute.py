@@ -82,7 +82,7 @@ def _record_failure(job: Job, record: Record | None, problem: Problem) -> None:
     if not record or isinstance(problem, LostLock):
         return
     view = record.view
-    is_detached = job.started.done() and not view.started  # Nobody waits to hear of the error, so it is kept.
+    is_detached = job.started.done() and (job.in_background or not view.started)  # So the error is kept.
     if isinstance(problem, InputError) and not record.resumed and not len(view.history) and not is_detached:
         job.run.delete()  # Bad input never became a run.
     elif record.touched or not record.resumed:  # A resume that could not begin leaves the run as it was.

@@ -27,6 +27,8 @@ class Job:
     halt: str | None = None
     """Set from any thread or signal handler: why the run should stop at a checkpoint."""
     paused: bool = False
+    in_background: bool = False
+    """Once it has started, nobody may be waiting to hear of an error."""
     started: Future[None] = field(default_factory=Future)
     """Done once training is under way, or with the error that kept it from starting."""
     ended: Future[None] = field(default_factory=Future)

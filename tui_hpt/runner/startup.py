@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tui_hpt import codecopy
 from tui_hpt.backend import format_one
 from tui_hpt.backend.checkpoints import Checkpoints
 from tui_hpt.backend.crew import Crew
@@ -78,6 +79,8 @@ def _start(job: Job, record: Record, report: Callable[[str], None], ending: cont
         if len(view.history) and project.fingerprints.get(DATA, found) != found:
             notes.append(require_force([DATA], force=job.force))
         project.fingerprints[DATA] = found
+    if preset.method.files():
+        codecopy.install(run.code)
     method, founders = _method(preset, view, ready, old.horizon if old else None)
     states, checkpoints, damage = _checkpoints(run, view, old)
     compute = preset.compute

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from tui_hpt.config.base import DEFAULT_STEPS, MAX_MEMBERS, UNTIL_IT_ENDS, Refusal, Section
+from tui_hpt.config.data import Reference
 from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.setup import Setup
 from tui_hpt.config.space import Space
@@ -37,6 +38,12 @@ class MethodConfig(Section):
     recruits: ClassVar[bool] = False
     """It adds members as the run goes on."""
     name: str
+    code: Reference | None = None
+    """`"mine.py:Method"`, your own subclass of this method."""
+
+    def files(self) -> list[str]:
+        """The user's code that the runner itself loads, each as `file.py:name`."""
+        return [self.code] if self.code else []
 
     @property
     def trains_on_valid(self) -> bool:
@@ -123,8 +130,8 @@ def check_start(start: list[Params], space: Space) -> None:
 
 
 def refuse_priors(preset: Setup, reason: str) -> None:
-    for name in preset.space.priors:
-        raise Refusal(f"params.{name}", reason)
+    if priors := preset.space.priors:
+        raise Refusal(f"params.{next(iter(priors))}", reason)
 
 
 def refuse_patience(preset: Setup, reason: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from tui_hpt.config.hyperparameters import Params
 from tui_hpt.config.methods.base import MethodConfig, Ticks, check_start
 from tui_hpt.config.setup import Setup
 
+SAMPLERS = ("auto", "random", "tpe")
 RUNG_EVALUATIONS = (1, 3, *(9 * 2**power for power in range(48)))
 """After how many the search's own rungs lie."""
 
@@ -28,8 +30,8 @@ class SearchConfig(MethodConfig):
     """How many members are tried. Any of this, `member_steps` and `train.max_time` ends the search."""
     member_steps: int | None = Field(None, gt=0, le=MAX_STEPS)
     """The steps of all members together."""
-    sampler: Literal["auto", "random", "tpe"] = "auto"
-    """Where new members' values come from. `auto` learns from the scores so far."""
+    sampler: str = "auto"
+    """Where values come from: `auto`, which learns from the scores so far, `random`, `tpe`, or `"mine.py:Sampler"`."""
     pause: bool = True
     """Members may wait at a rung, with their state. If not, each goes on at once or is stopped for good."""
     rungs: list[Annotated[int, Field(gt=0, le=MAX_STEPS)]] | None = Field(None, max_length=100)
@@ -41,7 +43,12 @@ class SearchConfig(MethodConfig):
     start: list[Params] = Field([], max_length=MAX_MEMBERS)
     """Fixed values for the first members, such as `[{ lr = 0.1 }]`."""
 
+    def files(self) -> list[str]:
+        return super().files() if self.sampler in SAMPLERS else [self.sampler, *super().files()]
+
     def check(self, preset: Setup) -> None:
+        if self.sampler not in SAMPLERS and not re.fullmatch(r".+\.py:\w+", self.sampler):
+            raise Refusal("method.sampler", f'should be {", ".join(SAMPLERS)}, or your own as "mine.py:Sampler"')
         if not preset.space.priors:
             raise Refusal("params", 'has nothing to search. Give a prior, such as lr = "loguniform(1e-4, 1)"')
         if not (self.trials or self.member_steps or preset.train.max_time):

@@ -15,6 +15,7 @@ from tui_hpt.methods.search.allowance import Allowance, Spending, Stretch, steps
 from tui_hpt.methods.search.bayesian import BayesianSampler
 from tui_hpt.methods.search.curves import Curves
 from tui_hpt.methods.search.given_rungs import GivenLadder
+from tui_hpt.methods.search.own_sampler import OwnSampler
 from tui_hpt.methods.search.rungs import Ladder
 from tui_hpt.methods.search.sampler import STARTUP, Sampler
 from tui_hpt.work import Work
@@ -273,4 +274,4 @@ def _sampler_class(name: str) -> type[Sampler]:
         except ImportError:
             raise Refusal("method.sampler", 'tpe needs Optuna: pip install "hpt-tui[tpe]"') from None
         return TpeSampler
-    return BayesianSampler if name == "auto" else Sampler
+    return {"auto": BayesianSampler, "random": Sampler}.get(name, OwnSampler)

@@ -1,0 +1,1 @@
+"""Starting runs and reading their results, for Python and for the commands alike."""

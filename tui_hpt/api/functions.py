@@ -1,0 +1,89 @@
+"""A function or a class from the caller's process becomes a file that workers can load, today and at any resume.
+
+It is pickled with all that it refers to, so the caller's script is never run again and a notebook needs no file.
+"""
+
+import contextlib
+import hashlib
+import inspect
+import pickle
+import shutil
+import sys
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from tui_hpt.errors import InputError
+from tui_hpt.files import home, make_folder, write_atomically
+from tui_hpt.journal import runs
+
+_FILE = "given_to_hpt_tui.py"
+_LOADER = '''"""Loads what was given to tui_hpt as {name}."""
+
+import pickle
+import sys
+from pathlib import Path
+
+NAMES_IT_MAY_READ = {names!r}
+sys.path += [folder for folder in {folders!r} if folder not in sys.path]
+given = pickle.loads(Path(__file__).with_suffix(".pickle").read_bytes())
+'''
+_KEPT_UNUSED = 24 * 3600
+"""Seconds for which a file that no run names stays, since its run may be about to start."""
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    return getattr(getattr(function, "func", function), "__name__", type(function).__name__).strip("<>")
+
+
+def store(function: Callable[..., Any], names: Collection[str], earlier: object = None) -> str:
+    """Returns its `file.py:name`. `names` are the hyperparameters, of which those that it spells out count as read.
+
+    `earlier` is what a run that is to be continued has in its place. That stands if it has the same source.
+    """
+    source = _source_digest(function)
+    if source and isinstance(earlier, str) and Path(earlier).parent.name.startswith(f"{source}-"):
+        return earlier
+    try:
+        pickled = cloudpickle.dumps(function)
+    except (pickle.PicklingError, TypeError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"{name_of(function)} uses something that cannot be sent to a worker: {error}. Make that inside it"
+        ) from error
+    loader = _LOADER.format(
+        name=ascii(name_of(function)).replace('"', ""),
+        names=sorted(name for name in names if name.encode() in pickled),
+        folders=[str(Path(folder).absolute()) for folder in sys.path],
+    ).encode()
+    _remove_unused()
+    make_folder(folder := home() / "functions" / f"{source}-{_digest(loader, pickled)}")
+    write_atomically((folder / _FILE).with_suffix(".pickle"), pickled)
+    write_atomically(folder / _FILE, loader)
+    return f"{folder / _FILE}:given"
+
+
+def _source_digest(function: Callable[..., Any]) -> str:
+    """Empty if there is no source to go by. Its pickle would not do, since that differs between processes."""
+    try:
+        return _digest(inspect.getsource(function).encode())
+    except (OSError, TypeError):
+        return ""
+
+
+def _digest(*contents: bytes) -> str:
+    digest = hashlib.sha256()
+    for content in contents:
+        digest.update(content)
+    return digest.hexdigest()[:16]
+
+
+def _remove_unused() -> None:
+    with contextlib.suppress(OSError):
+        old = [one for one in (home() / "functions").iterdir() if time.time() - one.stat().st_mtime > _KEPT_UNUSED]
+        named = "".join(str(created.preset) for _, created in runs.newest_first()) if old else ""
+        for folder in old:
+            if folder.name not in named:
+                shutil.rmtree(folder)
