@@ -21,7 +21,7 @@ def main() -> None:
         output.say(f"Error: {problem}")
         status = problem.exit_status
     except OSError as error:
-        output.say(f"Error: {error.strerror}" + f": {error.filename}" * bool(error.filename))
+        output.say(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error.strerror}")
         status = 1
     except SystemExit as ending:
         status = ending.code if isinstance(ending.code, int) else 0

@@ -207,7 +207,9 @@ def _anchor(table: Table, folder: Path) -> None:
     """Make the paths absolute, so that a run resumes from any folder."""
 
     def anchor(holder: Any, keys: Iterable[str], is_path: Callable[[str], object] = bool) -> None:
-        for key in keys if isinstance(holder, dict) else ():
+        if not isinstance(holder, dict):
+            return
+        for key in keys:
             if isinstance(value := holder.get(key), str) and is_path(value) and not re.search(r"://|^\$\{env:", value):
                 holder[key] = _absolute(value, folder)
 

@@ -119,8 +119,10 @@ class Preset(Section):
     @property
     def optimizer_classes(self) -> list[str]:
         """The user's own optimizers, as `file.py:Class`."""
+        if self.has_own_loop:
+            return []
         names: list[Any] = []
-        for space in self.method.spaces(self) if not self.has_own_loop else ():
+        for space in self.method.spaces(self):
             names += (
                 space.priors["optimizer"].options if "optimizer" in space.priors else [space.constants.get("optimizer")]
             )
@@ -242,8 +244,8 @@ class Preset(Section):
 
     def _check_code(self) -> None:
         names = {name for space in self.method.spaces(self) for name in space.names} | set(self.varied)
-        for name in {*self.code.mutable} - names - {place[0] for place in self.places.values()}:
-            raise Refusal("code.mutable", f"'{name}' is not under [params]. {suggest(name, names)}")
+        if unknown := {*self.code.mutable} - names - {place[0] for place in self.places.values()}:
+            raise Refusal("code.mutable", f"'{min(unknown)}' is not under [params]. {suggest(min(unknown), names)}")
         if self.kind == "model" and (fixed := {*self.code.mutable} & {"batch_size", "optimizer"}):
             raise Refusal("code.mutable", f"'{fixed.pop()}' cannot change while a member trains")
         if self.code.loss and self.train.loss:
@@ -293,8 +295,8 @@ class Preset(Section):
             "train.eval_every": self.train.eval_every,
             "train.patience": self.train.patience,
         } | {f"method.{key}": length for key, length in self.method.lengths().items()}
-        for key, length in lengths.items() if self.has_own_loop else ():
-            if length and span(length).in_epochs:
+        for key, length in lengths.items():
+            if self.has_own_loop and length and span(length).in_epochs:
                 raise Refusal(key, f"code.{self.kind} counts its own steps, so it has no epochs. Give it in steps")
         if not self.counts_epochs:
             return

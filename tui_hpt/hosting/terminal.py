@@ -11,7 +11,9 @@ _reserved: list[int] = []
 
 def reserve() -> None:
     """Move `sys.__stdout__` and `sys.__stderr__` to descriptors of their own, which frees 1 and 2 for a log."""
-    for name, descriptor in (("__stdout__", 1), ("__stderr__", 2)) if not _reserved else ():
+    if _reserved:
+        return
+    for name, descriptor in (("__stdout__", 1), ("__stderr__", 2)):
         _reserved.append(os.dup(descriptor))
         setattr(sys, name, os.fdopen(_reserved[-1], "w", encoding="utf-8", errors="backslashreplace"))
 

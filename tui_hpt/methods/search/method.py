@@ -196,8 +196,10 @@ class Search(Method):
     def _add(self, members: Members, count: int, allowance: Allowance) -> list[Decision]:
         added: list[Decision] = []
         left = allowance.steps
+        if count <= 0 or left <= 0:
+            return []
         first_rung = None if self._ladder.is_late(self._ladder.first) else self._ladder.first
-        for params in self._sampler.ask(members, count, first_rung) if count > 0 and left > 0 else ():
+        for params in self._sampler.ask(members, count, first_rung):
             left -= steps_of([self._first_stretch(params)], self.budget)
             if left < 0 and (members or added):
                 break
