@@ -89,4 +89,5 @@ def suggest(word: str, names: Iterable[str]) -> str:
     if near := difflib.get_close_matches(word.lower()[:100], by_case, n=1):
         return f"Did you mean '{by_case[near[0]]}'?"
     valid = list(by_case.values())
-    return f"Choose from: {', '.join(valid[:30])}{', …' * (len(valid) > 30)}." if valid else ""
+    more = ", …" if len(valid) > 30 else ""
+    return f"Choose from: {', '.join(valid[:30])}{more}." if valid else ""

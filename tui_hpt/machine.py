@@ -51,7 +51,9 @@ def _cgroup_limits(controller: str, *files: str) -> list[list[int]]:
     with contextlib.suppress(OSError):
         for line in _OWN_GROUPS.read_text().splitlines():
             _, controllers, own = line.split(":", 2)
-            for group in (Path(own), *Path(own).parents) if controller in controllers.split(",") else ():
+            if controller not in controllers.split(","):
+                continue
+            for group in (Path(own), *Path(own).parents):
                 folder = _GROUPS / controller / group.relative_to("/")
                 with contextlib.suppress(OSError, ValueError):  # With no limit, version 2 says "max".
                     found.append([int(word) for file in files for word in (folder / file).read_text().split()])

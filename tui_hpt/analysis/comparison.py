@@ -152,11 +152,13 @@ def leading_cells(view: RunView, count: int) -> list[Cell]:
 
 def winning_row(view: RunView) -> int | None:
     """The evaluation that stands for a comparison: the best of the best cell, by score and then validation loss."""
-    for cell in leading_cells(view, 1):
-        costs = [-value for value in cell.finite] if view.maximize else cell.finite
-        shortfalls = view.shortfalls[cell.rows].tolist()
-        return min(zip(shortfalls, costs, cell.losses, cell.members, cell.rows, strict=True))[-1]
-    return None
+    leaders = leading_cells(view, 1)
+    if not leaders:
+        return None
+    cell = leaders[0]
+    costs = [-value for value in cell.finite] if view.maximize else cell.finite
+    shortfalls = view.shortfalls[cell.rows].tolist()
+    return min(zip(shortfalls, costs, cell.losses, cell.members, cell.rows, strict=True))[-1]
 
 
 def winner(view: RunView) -> int | None:

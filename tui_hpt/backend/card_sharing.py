@@ -71,8 +71,9 @@ class CardSharing:
         self._loads = []
         for number in range(len(workers), count):
             self._crew.invite(replace(workers[0].seat, number=number, share=1 / count, resident=None))
-        for worker in workers if count > len(workers) else ():
-            worker.seat.share = 1 / count
+        if count > len(workers):
+            for worker in workers:
+                worker.seat.share = 1 / count
         self._is_open &= count < min(room_for, self._most)
 
     def take_notes(self) -> list[str]:

@@ -60,9 +60,10 @@ class Keeper:
 
     def stored(self, worker: Worker, command: m.Save, stored: m.Stored) -> None:
         self._states.saved.update(stored.states)
-        for work in worker.batch.work if worker.batch else ():
-            if found := stored.under_way.get(work.member):
-                self._states.add_unfinished(Unfinished(work.member, work.start_from, work.params, found))
+        if worker.batch:
+            for work in worker.batch.work:
+                if found := stored.under_way.get(work.member):
+                    self._states.add_unfinished(Unfinished(work.member, work.start_from, work.params, found))
         self._new_files |= {saved.file for saved in (*stored.states.values(), *stored.under_way.values())}
         if command.durable:
             if worker.batch:

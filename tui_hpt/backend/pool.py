@@ -64,10 +64,11 @@ class Pool:
         self._queues.add(work)
 
     def stop(self, member: int, *, kill: bool = False) -> bool:
-        for worker in self._crew.workers if kill and not self._crew.in_process else ():
-            if worker.batch and not worker.batch.again and [one.member for one in worker.batch.work] == [member]:
-                self._abandon(worker, worker.batch)
-                return True
+        if kill and not self._crew.in_process:
+            for worker in self._crew.workers:
+                if worker.batch and not worker.batch.again and [one.member for one in worker.batch.work] == [member]:
+                    self._abandon(worker, worker.batch)
+                    return True
         begun = self._view.members[member].work(until=2**62)
         return (kill or not self._states.begun(begun)) and self._queues.withdraw(member)
 
@@ -107,8 +108,9 @@ class Pool:
         if shortest < math.inf:
             self._watch.begin_ending(shortest, longest)
         self._is_forced = not longest
-        for worker in self._crew.workers if self._is_forced else ():
-            self._crew.dismiss(worker)
+        if self._is_forced:
+            for worker in self._crew.workers:
+                self._crew.dismiss(worker)
 
     @property
     def is_settled(self) -> bool:

@@ -39,7 +39,9 @@ class Queues:
 
     def balance(self, call_seconds: float) -> None:
         """Give each worker that has nothing to do a half of the longest queue."""
-        for worker in self._workers if len(self._workers) > 1 else ():
+        if len(self._workers) < 2:
+            return
+        for worker in self._workers:
             if _load(worker) or worker.replays:
                 continue
             busiest = max(self._workers, key=_load)

@@ -61,9 +61,10 @@ class States:
         """Forget all that neither the members nor the run's `results` can need. Returns what is left."""
         members, wanted = self._members, set(results)
         going_on = []
-        for member in members.alive() if self._unfinished else ():
-            if member.added and (unfinished := self.begun(member.work(until=2**62))):
-                going_on.append(unfinished)
+        if self._unfinished:
+            for member in members.alive():
+                if member.added and (unfinished := self.begun(member.work(until=2**62))):
+                    going_on.append(unfinished)
         wanted |= self.current(but=(one.member for one in going_on))
         work = [one for batch in self.recipe(wanted, self.saved.__contains__).values() for one in batch]
         going_on += filter(None, map(self.begun, work))

@@ -24,7 +24,9 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _booleans_are_not_numbers(cls, table: Any) -> Any:
-        for name, value in table.items() if isinstance(table, dict) else ():
+        if not isinstance(table, dict):
+            return table
+        for name, value in table.items():
             field = cls.model_fields.get(name)
             if isinstance(value, bool) and field and field.annotation not in (bool, bool | None):
                 raise Refusal(f".{name}", f"cannot be {str(value).lower()}")

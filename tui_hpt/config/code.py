@@ -83,12 +83,15 @@ class Code(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         kind = self.kind
-        for name in (*OWN_LOOPS, "model", "loss", "metric") if kind in OWN_LOOPS else ():
-            if name != kind and getattr(self, name):
-                raise Refusal(f"code.{name}", f"would be ignored beside code.{kind}, which does all of the training")
-        for name in COMMAND_KEYS if not self.command else ():
-            if getattr(self, name) != type(self).model_fields[name].default:
-                raise Refusal(f"code.{name}", "goes with code.command")
+        if kind in OWN_LOOPS:
+            for name in (*OWN_LOOPS, "model", "loss", "metric"):
+                if name != kind and getattr(self, name):
+                    reason = f"would be ignored beside code.{kind}, which does all of the training"
+                    raise Refusal(f"code.{name}", reason)
+        if not self.command:
+            for name in COMMAND_KEYS:
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise Refusal(f"code.{name}", "goes with code.command")
         if self.mutable and not (self.model or self.trainer or "until" in self.placeholders):
             raise Refusal("code.mutable", "goes with code.model, code.trainer or a command that has {until}")
         return self

@@ -62,8 +62,9 @@ def parse_requirement(text: str) -> Requirement:
 
 def _requirements(value: Any) -> Any:
     texts = [value] if isinstance(value, str) else value
-    for text in texts if isinstance(texts, list) else ():
-        parse_requirement(str(text))
+    if isinstance(texts, list):
+        for text in texts:
+            parse_requirement(str(text))
     return texts
 
 

@@ -256,7 +256,8 @@ def parse_prior(text: str) -> Prior:
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise ValueError(f"cannot read this prior. Write {_USAGE[kind]} with plain values") from None
     offered = ["discrete", "shape", "weights" if kind == "choices" else "q"]
-    for name in keywords.keys() - {*offered}:
+    if unknown := keywords.keys() - {*offered}:
+        name = next(iter(unknown))
         raise ValueError(f"{_USAGE[kind]} has no option '{name}'. {suggest(name, offered)}")
     discrete = keywords.get("discrete", False)
     if not isinstance(discrete, bool):

@@ -40,7 +40,8 @@ def mlp_bytes(params: Params, rows: int, inputs: int, outputs: int) -> tuple[int
     weights = mlp_parameters(params, inputs, outputs)
     activations = 2 * sum(widths[1:]) * batch_rows(params, rows)
     # Plain SGD stores no gradient. The others do, and need about as much again to work in.
-    return 4 * weights * (1 + slots), 4 * (weights * (1 + slots + 2 * bool(slots)) + activations)
+    working_copies = 2 if slots else 0
+    return 4 * weights * (1 + slots), 4 * (weights * (1 + slots + working_copies) + activations)
 
 
 def describe(preset: Preset) -> str:

@@ -89,7 +89,10 @@ class Console(App[str]):
         for screen in self.screen_stack:
             for widget in screen.query("*"):
                 widget.notify_style_update()
-                widget.redraw() if isinstance(widget, Lines) else widget.refresh()
+                if isinstance(widget, Lines):
+                    widget.redraw()
+                else:
+                    widget.refresh()
 
     def tell(self, message: str) -> None:
         self.notify(plain(message, multiline=True), markup=False)
@@ -97,7 +100,7 @@ class Console(App[str]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         # Under NO_COLOR, Textual's greys would turn the terminal's own colours into black on black.
         filters = [NoColor() if isinstance(one, Monochrome) else one for one in super().get_line_filters()]
-        return [*filters, *[self._ascii_filter] * self.ascii_only]
+        return [*filters, self._ascii_filter] if self.ascii_only else filters
 
     def _page(self, tab: str) -> Screen[None]:
         """Screens are imported when first shown, so that the first frame waits for none of the others."""
@@ -177,7 +180,7 @@ class Console(App[str]):
     def running(self) -> list[Cell]:
         """What is still running, for the line of tabs."""
         count = sum(map(is_live, runs.all_runs()))
-        return [Styled(f"{counted(count, 'run')} still running: press 3", "good")] * bool(count)
+        return [Styled(f"{counted(count, 'run')} still running: press 3", "good")] if count else []
 
     async def action_quit(self) -> None:
         if not self.host.busy or (isinstance(self.screen, Choose) and self.screen.question == _QUIT):

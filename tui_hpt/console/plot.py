@@ -71,7 +71,8 @@ def draw(
     plotext.ylim(0, 1)
     tones: list[str | int] = ["strong"]
     for series in (one for one in framed.series if not one.thick):
-        tones += [series.tone] * (series.tone not in tones)
+        if series.tone not in tones:
+            tones.append(series.tone)
         marker = "braille" if braille else "." if series.tone == "dim" or series.faint else "*"
         marker = glyph_of.get(series.tone, marker)
         if series.dots and series.tone not in ("dim", "plain"):
@@ -119,8 +120,9 @@ def _backdrop(framed: Framed, columns: int, rows: int) -> list[list[tuple[str, s
         places = np.array(span(band)) / (columns - 1)
         highs, lows = (np.interp(places, band.x, edge).tolist() for edge in (band.y, band.low))
         for column, high, low in zip(span(band), highs, lows, strict=True):
-            for row in range(row_of(high), row_of(low) + 1) if high > low else ():
-                cells[row][column] = "░", "band"
+            if high > low:
+                for row in range(row_of(high), row_of(low) + 1):
+                    cells[row][column] = "░", "band"
     for bar in (one for one in framed.series if one.thick):
         for column in span(bar):
             cells[row_of(bar.y[0])][column] = "▆", bar.tone

@@ -21,6 +21,14 @@ _LOOKED_AT = 2000
 """A Dataset that has no `targets` is read at up to this many rows, to learn what its targets are."""
 
 
+def _array_names(split: str) -> list[tuple[str, str]]:
+    """What an NPZ file may call the inputs and the targets of a split."""
+    names = [(f"x_{split}", f"y_{split}"), (f"{split}_x", f"{split}_y")]
+    if split == "train":
+        names.append(("x", "y"))
+    return names
+
+
 def from_npz(data: Data) -> Splits:
     try:
         with np.load(str(data.source), allow_pickle=False) as file:
@@ -30,7 +38,7 @@ def from_npz(data: Data) -> Splits:
     found = {
         _ALIASES.get(name, name): (arrays[x], arrays[y])
         for name in (*NAMES, *_ALIASES)
-        for x, y in ((f"x_{name}", f"y_{name}"), (f"{name}_x", f"{name}_y"), *[("x", "y")] * (name == "train"))
+        for x, y in _array_names(name)
         if x in arrays and y in arrays
     }
     if "train" not in found:
@@ -126,8 +134,9 @@ def _splits(found: dict[str, Any], data: Data) -> Splits:
             part.y = np.searchsorted(labels, part.y.ravel())
     elif every.dtype.kind not in "biuf":
         raise InputError("data.source: targets that are not classes should be numbers")
-    for part in parts.values() if single else ():
-        part.y = part.y.reshape(-1) if classes else part.y.reshape(-1, 1)
+    if single:
+        for part in parts.values():
+            part.y = part.y.reshape(-1) if classes else part.y.reshape(-1, 1)
 
     shares = data.shares_beside(parts.keys())
     if any(shares):

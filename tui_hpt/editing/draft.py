@@ -42,7 +42,8 @@ class Draft:
         folder = Path.cwd() if here else library.user_folder()
         taken = {entry.name for entry in (*library.entries(), *unsaved())} | {one.stem for one in folder.glob("*.toml")}
         name = library.file_name(name)
-        free = next(one for n in range(1, len(taken) + 2) if (one := name + f"-{n}" * (n > 1)) not in taken)
+        candidates = [name, *(f"{name}-{number}" for number in range(2, len(taken) + 2))]
+        free = next(one for one in candidates if one not in taken)
         draft = Draft(Entry(folder / f"{free}.toml", "file" if here else "yours"))
         draft.parent = parent
         draft.write(text)

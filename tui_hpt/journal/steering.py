@@ -35,7 +35,8 @@ def check(view: RunView, act: Steer) -> Preset | None:
     if act.action == "retune":
         for name, value in act.params.items():
             if name not in (names := adjustable(view, member)):
-                why = ", since it is not in code.mutable" * (preset.kind != "mlp" and name in preset.space.table)
+                could_be_listed = preset.kind != "mlp" and name in preset.space.table
+                why = ", since it is not in code.mutable" if could_be_listed else ""
                 raise InputError(f"'{name}' cannot be steered{why}. {suggest(name, names)}".strip())
             try:
                 preset.space.typed(name, value)

@@ -22,8 +22,10 @@ class Twins:
 
     def notes(self, scores: list[Score]) -> list[str]:
         """Hear scores that are in the journal. Returns a note, once."""
+        if not self._is_open:
+            return []
         members = self._view.members
-        for score in scores if self._is_open else ():
+        for score in scores:
             member, values = members[score.member], (*score.valid.values(), *score.train.values())
             if members.earlier_rows[member.row] >= 0 or not _are_precise(values):
                 continue

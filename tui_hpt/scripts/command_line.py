@@ -38,7 +38,9 @@ class CommandLine:
         if code.config and not code.flags:
             return words
         form = code.flags or (OVERRIDES if self._source.uses_hydra else FLAGS)
-        for name in self.unplaced(params) if form != NO_FLAGS else ():
+        if form == NO_FLAGS:
+            return words
+        for name in self.unplaced(params):
             named = form.replace("{name}", name).replace("{value}", f"{{{name}}}")
             words += self._fill(words_of(named), values)
         return words

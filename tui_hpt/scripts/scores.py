@@ -171,8 +171,9 @@ class ScoreReader:
 
     def _read(self, source: str, pairs: list[Pair], shown: str) -> None:
         findings = self._findings
-        for pair in pairs if not findings.source and len(findings.names) < MOST_NAMES else ():
-            findings.names.setdefault(pair.name, pair.looks_like_a_score)
+        if not findings.source and len(findings.names) < MOST_NAMES:
+            for pair in pairs:
+                findings.names.setdefault(pair.name, pair.looks_like_a_score)
         named = {name: found for name in self._keys if (found := self._find(name, pairs))}
         for name in named.keys() & self._others.keys():
             if self._other_sources.setdefault(name, source) == source:
@@ -192,10 +193,11 @@ class ScoreReader:
     def _find(self, name: str, pairs: list[Pair]) -> Pair | None:
         """A name such as `loss` may stand for `val loss`, but not for that and for `train loss` too."""
         key, found = self._keys[name], [pair for pair in pairs if pair.answers_to(self._keys[name])]
-        for pair in found if not names_a_split(key) else ():
-            if (earlier := self._findings.splits.setdefault(name, pair.split)) != pair.split:
-                both = " and ".join(one.name for one in (pair._replace(split=earlier), pair))
-                raise InputError(f"The script prints '{name}' in two meanings, {both}. Name the one that is meant")
+        if not names_a_split(key):
+            for pair in found:
+                if (earlier := self._findings.splits.setdefault(name, pair.split)) != pair.split:
+                    both = " and ".join(one.name for one in (pair._replace(split=earlier), pair))
+                    raise InputError(f"The script prints '{name}' in two meanings, {both}. Name the one that is meant")
         return found[0] if found else None
 
 

@@ -84,7 +84,9 @@ def _hydra_flags(file: Path) -> Iterator[Flag]:
         config = yaml.safe_load(file.read_bytes())
     except yaml.YAMLError as error:
         raise InputError(f"{file}: {error}") from None
-    for place, value in leaves(config) if isinstance(config, dict) else ():
+    if not isinstance(config, dict):
+        return
+    for place, value in leaves(config):
         if place[0] not in ("defaults", "hydra") and isinstance(value, int | float | str):
             is_number = isinstance(value, str) and re.fullmatch(r"\d+e-?\d+", value)  # YAML 1.1 takes 1e-3 for text.
             yield Flag(".".join(map(str, place)), float(value) if is_number else value)

@@ -124,10 +124,11 @@ class Loader:
             return votes.pop() if len(votes) == 1 else "." if separator == "," else None
         if separator == self._usual.separator and self._usual.decimal:
             return self._usual.decimal
-        for column in sample if separator == ";" else ():  # Semicolons usually come with decimal commas.
-            present = [cell for cell in column if not cells.is_no_number(cell)]
-            if all(map(cells.looks_like_a_number, present)) and (dotted := [one for one in present if "." in one]):
-                raise InputError(f"{self._path} {cells.decimal_doubt(min(dotted))}")
+        if separator == ";":  # Semicolons usually come with decimal commas.
+            for column in sample:
+                present = [cell for cell in column if not cells.is_no_number(cell)]
+                if all(map(cells.looks_like_a_number, present)) and (dotted := [one for one in present if "." in one]):
+                    raise InputError(f"{self._path} {cells.decimal_doubt(min(dotted))}")
         return None
 
     def _convert(self, loaded: Loaded, sample: Sequence[set[str]], width: int) -> None:

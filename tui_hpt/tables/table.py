@@ -209,7 +209,8 @@ class Table:
     def _require_whole_rows(self) -> None:
         if "ragged" not in self._types:
             return
-        for row, text in self.database.sql("SELECT rowid + 1, ragged FROM t WHERE ragged <> '' LIMIT 1").fetchall():
+        if found := self.database.sql("SELECT rowid + 1, ragged FROM t WHERE ragged <> '' LIMIT 1").fetchall():
+            [(row, text)] = found
             where = "below the header does not have the header's" if self.loaded.has_header else "does not have"
             raise InputError(
                 f"{self.path}: row {row:,} {where} {len(self.names)} cells: {text[:80]!r}. "

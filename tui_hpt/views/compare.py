@@ -281,7 +281,8 @@ def verdict(view: RunView) -> list[str]:
     show.single_out(best.mean, [cell.mean for cell in found])
     spread = f" ± {show(best.std)}" if best.std is not None else ""
     score = f"{_split(view)} {view.metric} {show(best.mean)}{spread}"
-    lines = [f"Best cell{' so far' * (not done)}: {label(best)}, {score}"]
+    heading = "Best cell" if done else "Best cell so far"
+    lines = [f"{heading}: {label(best)}, {score}"]
     if judged.tied:
         lines.append(f"As good as the best: {_names(found, judged.tied)}")
     lines += claims.sentences(view, found, judged)

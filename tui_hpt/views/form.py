@@ -18,7 +18,7 @@ def form_table(fields: list[Field], faults: dict[str, str], title: str) -> Table
     def key(field: Field) -> Cell:
         if field.heading:
             return Styled(_cut(f"[{field.place[-1]}]", KEY_WIDTH), "strong")
-        indent = "  " * (field.is_hyperparameter and len(field.place) > 2)
+        indent = "  " if field.is_hyperparameter and len(field.place) > 2 else ""
         return Styled(_cut(f" {indent}{field.place[-1]}", KEY_WIDTH), "bad" if field.key in placed else "plain")
 
     def value(field: Field) -> Cell:
@@ -33,7 +33,7 @@ def form_table(fields: list[Field], faults: dict[str, str], title: str) -> Table
             return Styled(picture(prior), "shade1")
         if field.default in (None, "", [], {}):
             return ""
-        return Styled("default" + f" {as_typed(field.default)}" * (field.value is not None), "dim")
+        return Styled("default" if field.value is None else f"default {as_typed(field.default)}", "dim")
 
     columns = [
         Column("key".ljust(KEY_WIDTH), key, left=True),
@@ -45,9 +45,11 @@ def form_table(fields: list[Field], faults: dict[str, str], title: str) -> Table
 
 def place_faults(fields: list[Field], faults: dict[str, str]) -> dict[str, str]:
     """Each fault by the key of the field that holds its place. One in no field goes to the first."""
+    if not fields:
+        return {}
     placed: dict[str, str] = {}
     keys = [field.key for field in fields]
-    for key, reason in faults.items() if fields else ():
+    for key, reason in faults.items():
         holder = max((one for one in keys if f"{key}.".startswith(f"{one}.")), key=len, default=keys[0])
         placed.setdefault(holder, reason if holder == key else f"{key.removeprefix(holder + '.')}: {reason}")
     return placed

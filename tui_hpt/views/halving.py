@@ -21,7 +21,8 @@ def rungs(view: RunView, focus: Focus) -> Table:
         margins = {member: None if value is None or line is None else abs(value - line) for member, value in losers[:8]}
         form = text.score_format(view.metric, [0, *margins.values()])
         parts = [f"#{member} {'diverged' if margin is None else form(margin)}" for member, margin in margins.items()]
-        return ", ".join(parts) + f" and {len(losers) - 8:,} more" * (len(losers) > 8)
+        more = f" and {len(losers) - 8:,} more" if len(losers) > 8 else ""
+        return ", ".join(parts) + more
 
     scores = text.score_format(view.metric)
     columns = [

@@ -88,5 +88,5 @@ VIEW = MethodView(
     [curve],
     result,
     verdict,
-    printed=lambda view: [suggestions(view, Focus())] * bool(reading(view).marks),
+    printed=lambda view: [suggestions(view, Focus())] if reading(view).marks else [],
 )

@@ -36,7 +36,9 @@ def cards(gpus: list[Gpu]) -> Table:
         Column("users", lambda gpu: ", ".join(dict.fromkeys(one.user for one in gpu.processes)), left=True),
     ]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    title = "GPUs, numbered as by nvidia-smi" + f"; runs see CUDA_VISIBLE_DEVICES={visible}" * (visible is not None)
+    title = "GPUs, numbered as by nvidia-smi"
+    if visible is not None:
+        title += f"; runs see CUDA_VISIBLE_DEVICES={visible}"
     return Table(title, columns, gpus, identity=lambda gpu: gpu.uuid)
 
 

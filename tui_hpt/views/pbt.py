@@ -41,8 +41,13 @@ def result(view: RunView) -> dict[str, Any]:
 
 def printed(view: RunView) -> list[Table]:
     stretches = winning_schedule(view)
-    title = "The winner's schedule" + f", the last 16 of {len(stretches)} stretches" * (len(stretches) > 16)
-    return members.leaders(view) + [schedule_table(view, stretches[-16:], title)] * bool(stretches)
+    title = "The winner's schedule"
+    if len(stretches) > 16:
+        title += f", the last 16 of {len(stretches)} stretches"
+    tables = members.leaders(view)
+    if stretches:
+        tables.append(schedule_table(view, stretches[-16:], title))
+    return tables
 
 
 VIEW = MethodView(

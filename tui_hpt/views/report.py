@@ -97,7 +97,7 @@ def _cell(cell: Cell) -> str:
 
 def _table(table: Table) -> str:
     def line(tag: str, cells: list[Cell]) -> str:
-        sides = (' class="left"' * column.left for column in table.columns)
+        sides = (' class="left"' if column.left else "" for column in table.columns)
         return (
             "<tr>"
             + "".join(f"<{tag}{side}>{_cell(cell)}</{tag}>" for cell, side in zip(cells, sides, strict=True))
@@ -107,7 +107,8 @@ def _table(table: Table) -> str:
     shown = [table.rows[at] for at in range(min(MOST_ROWS, len(table.rows)))]
     table.fit_digits(shown)
     rows = [line("td", [column.cell(row) for column in table.columns]) for row in shown]
-    heading = f"<h2>{_text(table.title)}{f', the first {MOST_ROWS}' * (len(table.rows) > MOST_ROWS)}</h2>"
+    cut_short = f", the first {MOST_ROWS}" if len(table.rows) > MOST_ROWS else ""
+    heading = f"<h2>{_text(table.title)}{cut_short}</h2>"
     names = line("th", [column.name for column in table.columns])
     return heading + (
         f'<div class="scroll"><table>{names}{"".join(rows)}</table></div>' if rows else f"<p>{_text(table.empty)}</p>"

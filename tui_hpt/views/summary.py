@@ -94,9 +94,10 @@ def notes(view: RunView) -> list[str]:
         found.append(str(inheritance.note(view)))
     found += view.started.notes if view.started else []
     found += view.notes
-    for error, members in list(view.errors.items())[:3] if not view.all_diverged else ():
-        others = f" and {len(members) - 1:,} more" if len(members) > 1 else ""
-        found.append(f"Member {members[0]}{others} failed:\n{error}")
+    if not view.all_diverged:
+        for error, members in list(view.errors.items())[:3]:
+            others = f" and {len(members) - 1:,} more" if len(members) > 1 else ""
+            found.append(f"Member {members[0]}{others} failed:\n{error}")
     if view.errors:
         from tui_hpt.analysis.failures import common_cause
 
@@ -179,7 +180,8 @@ def progress(view: RunView, heartbeat: Heartbeat | None, width: float = math.inf
     if not heartbeat:
         parts.append(f"took {text.duration(view.seconds)}")
     elif heartbeat.left is not None:
-        parts.append(f"{'≤' * bool(view.preset.train.patience)}{text.duration(heartbeat.left)} left")
+        at_most = "≤" if view.preset.train.patience else ""
+        parts.append(f"{at_most}{text.duration(heartbeat.left)} left")
     if speed and len(" · ".join(parts)) > width:
         parts.remove(pace)
     return " · ".join(parts)

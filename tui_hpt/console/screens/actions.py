@@ -188,7 +188,10 @@ class RunActions(Page):
             def write(typed: str) -> None:
                 path = typed_path(typed)
                 go = partial(self._export, subject.run, product, path, point)
-                self.app.push_screen(Choose(f"{path} exists", [("o", "Overwrite it", go)])) if path.is_file() else go()
+                if path.is_file():
+                    self.app.push_screen(Choose(f"{path} exists", [("o", "Overwrite it", go)]))
+                else:
+                    go()
 
             whose = f" of #{point.member} at step {point.step:,}" if point else ""
             offered = exports.default_path(subject.run, product, point)

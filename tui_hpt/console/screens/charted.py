@@ -31,7 +31,10 @@ class ChartedPage(Page):
         self.app.pop_screen()
 
     def action_back(self) -> None:
-        self.action_enlarge() if self.maximized else self.leave()
+        if self.maximized:
+            self.action_enlarge()
+        else:
+            self.leave()
 
     def action_enlarge(self) -> None:
         if self.maximized:

@@ -123,9 +123,13 @@ class EditorPage(Page):
         self.draw()
 
     def _caption(self) -> None:
-        state = Styled(" unsaved", "shade2") if self.draft.dirty else Styled(f" {self.draft.entry.origin}", "dim")
-        stale = [Styled(" changed on disk: U loads it", "bad")] * self.draft.changed_on_disk
-        self.set_caption(Styled(self.draft.entry.name, "strong"), *(stale or [state]))
+        if self.draft.changed_on_disk:
+            state = Styled(" changed on disk: U loads it", "bad")
+        elif self.draft.dirty:
+            state = Styled(" unsaved", "shade2")
+        else:
+            state = Styled(f" {self.draft.entry.origin}", "dim")
+        self.set_caption(Styled(self.draft.entry.name, "strong"), state)
 
     def on_table_pane_moved(self) -> None:
         field = None if self.toml.has_focus else self.form.current
@@ -188,7 +192,8 @@ class EditorPage(Page):
                 ]
                 self.app.push_screen(Choose(str(conflict), options))
             else:
-                self.shell.tell(f"Saved {self.draft.entry.path}" + ", with its faults" * bool(self.faults))
+                with_faults = ", with its faults" if self.faults else ""
+                self.shell.tell(f"Saved {self.draft.entry.path}{with_faults}")
                 self._caption()
                 then()
 
@@ -216,7 +221,10 @@ class EditorPage(Page):
             if status:
                 raise InputError(f"'{command}' ended with status {status}. $VISUAL or $EDITOR names the editor")
 
-        self.action_save(open_it) if self.draft.dirty or self.draft.entry.origin == "shipped" else self.attempt(open_it)
+        if self.draft.dirty or self.draft.entry.origin == "shipped":
+            self.action_save(open_it)
+        else:
+            self.attempt(open_it)
 
     def action_back(self) -> None:
         def leave() -> None:

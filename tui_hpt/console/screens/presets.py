@@ -55,7 +55,7 @@ class PresetsPage(Page):
         self.table.point_at(select or self.shell.chosen)
         self.on_table_pane_moved()
         count = len(unsaved())
-        edited = [Styled(f"{counted(count, 'preset')} with unsaved edits", "shade2")] * bool(count)
+        edited = [Styled(f"{counted(count, 'preset')} with unsaved edits", "shade2")] if count else []
         self.set_caption(*self.shell.running() or edited)
 
     def on_table_pane_moved(self) -> None:

@@ -66,7 +66,8 @@ class RunPage(LivePage, RunActions):
         if self.parts.trials and not (origin and origin.confirms):
             steps += ["f confirms the winner", "b branches"]
         steps.append("n has the notes")
-        self.query_one("#next", Prose).say([Styled(f"Next: {', '.join(steps)}", "dim")] * (self.status == "finished"))
+        hint = [Styled(f"Next: {', '.join(steps)}", "dim")] if self.status == "finished" else []
+        self.query_one("#next", Prose).say(hint)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match (action, *parameters):

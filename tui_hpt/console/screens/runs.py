@@ -58,7 +58,7 @@ class RunsPage(RunActions):
         before, marked = self.subject(), {run.id for run in self.marked}
         table = runs_view.table(listing.list_runs(), time.time(), narrow=True)
         table.empty += ". Press 1, choose a preset, and press r"
-        table.columns.insert(0, Column(" ", lambda one: Styled("*" * (one["id"] in marked), "good")))
+        table.columns.insert(0, Column(" ", lambda one: Styled("*" if one["id"] in marked else "", "good")))
         table.frozen = 2
         self.table.set_table(table)
         self._preview()
@@ -93,7 +93,10 @@ class RunsPage(RunActions):
 
     def action_mark(self) -> None:
         if subject := self.subject():
-            self.marked.remove(subject.run) if subject.run in self.marked else self.marked.append(subject.run)
+            if subject.run in self.marked:
+                self.marked.remove(subject.run)
+            else:
+                self.marked.append(subject.run)
             self.reload()
             self.table.action_move(1)
 

@@ -45,7 +45,8 @@ class Steering:
         page = self._page
         steering.check(page.view, act)
         commands.send(page.run, act)
-        page.shell.tell("Sent. It takes effect at the next evaluation" + ", once you continue" * page.view.paused)
+        once_continued = ", once you continue" if page.view.paused else ""
+        page.shell.tell(f"Sent. It takes effect at the next evaluation{once_continued}")
 
     def _budget(self) -> None:
         ask = ask_budget(self._page.view, "A new", lambda typed: self._send(Steer("budget", assignments=typed)))

@@ -66,7 +66,7 @@ class Ask(Dialog):
 
     def on_mount(self) -> None:
         self.query_one("#question", Prose).say([self.question])
-        self.query_one("#problem", Prose).say([Styled(self.problem, "bad")] * bool(self.problem))
+        self.query_one("#problem", Prose).say([Styled(self.problem, "bad")] if self.problem else [])
         self.query_one(Input).cursor_blink = False
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
@@ -97,7 +97,9 @@ class Choose(Dialog):
             yield Prose()
 
     def on_mount(self) -> None:
-        options = [f"{key}  {label}{' (enter)' * (not at)}" for at, (key, label, _) in enumerate(self._options)]
+        options = [f"{key}  {label}" for key, label, _ in self._options]
+        if options:
+            options[0] += " (enter)"
         self.query_one(Prose).say([Styled(self.question, "strong"), "", *options])
 
     def on_key(self, event: events.Key) -> None:

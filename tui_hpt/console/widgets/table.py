@@ -181,9 +181,10 @@ class TablePane(Lines, can_focus=True):
         last = next((start for start in (0, *starts) if total - start <= self.size.width), max(starts, default=0))
         self._pan = min(max([0, *(start for start in starts if start <= self._pan)]), last)
         lines = [self._line(cells, widths, gap, at) for cells, at in zip(grid, (-1, *shown), strict=True)]
-        place = f" {self.cursor + 1:,}/{len(self.rows):,}" * (len(self.rows) > room)
-        more = " ←" * bool(self._pan) + " →" * (total - self._pan > self.size.width)
-        self._set_heading(place + more)
+        place = f" {self.cursor + 1:,}/{len(self.rows):,}" if len(self.rows) > room else ""
+        more_left = " ←" if self._pan else ""
+        more_right = " →" if total - self._pan > self.size.width else ""
+        self._set_heading(place + more_left + more_right)
         return self.show(lines)
 
     def _set_heading(self, position: str) -> None:
@@ -269,8 +270,13 @@ class TablePane(Lines, can_focus=True):
 
     def action_copy(self, whole: bool) -> None:
         """Through the terminal (OSC 52), so that it works over SSH."""
-        columns, rows = self.table.columns, self.rows if whole else [self.current] * bool(self.rows)
-        lines = [[column.name for column in columns]] * whole
+        columns = self.table.columns
+        if whole:
+            rows = self.rows
+            lines = [[column.name for column in columns]]
+        else:
+            rows = [self.current] if self.rows else []
+            lines = []
         with self.table.digits_for(rows):
             lines += [[text_of(column.cell(row)) for column in columns] for row in rows]
         self.app.copy_to_clipboard("\n".join("\t".join(plain(cell).strip() for cell in line) for line in lines))

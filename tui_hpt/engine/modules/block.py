@@ -175,7 +175,8 @@ class StackedBlock(ModuleBlock):
             losses = self._task.mean_losses(self.outputs(batch.x), batch)
             losses.sum().backward()
             self.stack.losses.add_(losses.detach())
-        for index, module in enumerate(self.modules if not self._mapped else ()):
+            return
+        for index, module in enumerate(self.modules):
             # A module may change its input in place, which the next one must not see.
             x = batch.x.clone() if index + 1 < len(self.modules) else batch.x
             loss = self._task.mean_loss(self.forward(module, x), batch)

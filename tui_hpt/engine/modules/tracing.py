@@ -66,7 +66,8 @@ class _Recorder(TorchFunctionMode):
         elif func in _ACTIVATIONS and kwargs.get("approximate", "none") == "none":
             self.links.append((_ACTIVATIONS[func], None))
         elif func is functional.dropout:
-            self.links += [("dropout", kwargs["p"])] * bool(kwargs["training"] and kwargs["p"])
+            if kwargs["training"] and kwargs["p"]:
+                self.links.append(("dropout", kwargs["p"]))
         elif func not in _RESHAPES:
             raise _Unknown
         self.last = func(*args, **kwargs)
@@ -89,7 +90,9 @@ def recognise(module: nn.Module, x: Tensor, outputs: int) -> TracedMlp | None:
     dropout = next((rate for kind, rate in trained if kind == "dropout"), 0.0)
 
     def is_mlp(links: list[Link], rate: float) -> bool:
-        between: list[Link] = [(activation, None), *[("dropout", rate)] * bool(rate)]
+        between: list[Link] = [(activation, None)]
+        if rate:
+            between.append(("dropout", rate))
         expected = [link for layer in layers for link in (("linear", layer), *between)]
         same = _identities(links) == _identities(expected[: -len(between)])
         return rate < 1 and same

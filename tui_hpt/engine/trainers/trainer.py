@@ -155,11 +155,13 @@ class TrainerBlueprint(Blueprint):
     def __init__(self, preset: Preset, device: torch.device, folder: Path, horizon: Callable[[Params], int]) -> None:
         self._preset, self.device, self._folder, self._horizon = preset, device, folder, horizon
         self.trainer = usercode.load(str(preset.code.trainer), "code.trainer")
-        for name, arguments in _METHODS.items() if isinstance(self.trainer, type) else ():
-            try:
-                inspect.signature(getattr(self.trainer, name)).bind("self", *arguments)
-            except (AttributeError, TypeError):
-                raise InputError(f"code.trainer: the class needs {name}({', '.join(['self', *arguments])})") from None
+        if isinstance(self.trainer, type):
+            for name, arguments in _METHODS.items():
+                try:
+                    inspect.signature(getattr(self.trainer, name)).bind("self", *arguments)
+                except (AttributeError, TypeError):
+                    signature = f"{name}({', '.join(['self', *arguments])})"
+                    raise InputError(f"code.trainer: the class needs {signature}") from None
         self.read: set[str] = set()
         self.applied: set[str] = set()
         """The names that were read from the values given to `__init__`, and from those given to `train`."""

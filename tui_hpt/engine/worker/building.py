@@ -42,13 +42,15 @@ def metric(preset: Preset, task: Task | None) -> str:
     """What members are ranked by, which may depend on how the data was read."""
     classes = task and task.splits.classes
     names = (*(CLASSIFICATION_METRICS if classes else REGRESSION_METRICS), SIZE_METRIC)
-    for asked in preset.train.named_scores if task and not preset.code.metric else ():
-        if asked not in names:
-            key, reading = "metric" if asked in preset.train.metrics else "require", "classes" if classes else "numbers"
-            raise InputError(
-                f"train.{key}: the target was read as {reading}, which have no '{asked}'. Choose from "
-                f"{', '.join(names)}, or set data.task"
-            )
+    if task and not preset.code.metric:
+        for asked in preset.train.named_scores:
+            if asked not in names:
+                key = "metric" if asked in preset.train.metrics else "require"
+                reading = "classes" if classes else "numbers"
+                raise InputError(
+                    f"train.{key}: the target was read as {reading}, which have no '{asked}'. Choose from "
+                    f"{', '.join(names)}, or set data.task"
+                )
     if preset.train.metrics:
         return preset.train.metrics[0]
     return "accuracy" if classes else "loss" if not task or preset.code.loss else "rmse"

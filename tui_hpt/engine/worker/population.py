@@ -241,8 +241,9 @@ class Population:
     ) -> None:
         while group := [one for one in group if one.member not in self.failures]:
             trainees = [Trainee(one.member, one.params, one.seed, one.data_seed, steps[one.member]) for one in group]
-            for trainee in trainees if workdir else ():
-                trainee.workdir = f"{workdir}-{trainee.id}"
+            if workdir:
+                for trainee in trainees:
+                    trainee.workdir = f"{workdir}-{trainee.id}"
             try:
                 block = self._blueprint.build(trainees, [self._start_of(one, given) for one in group])
             except usercode.UserError as error:

@@ -112,8 +112,9 @@ class Worker:
         self.packing.study(command.work)
         wave = self.packing.wave(command.work)
         if self._preset.kind == "mlp":  # Its sizes follow from the preset, which is then at fault.
-            for reason in filter(None, (self.packing.too_large(one.member) for one in command.work)):
-                raise InputError(reason)
+            for one in command.work:
+                if reason := self.packing.too_large(one.member):
+                    raise InputError(reason)
         blocks = [[one.member for one in block] for block in wave]
         first_ticks = [block[0].step // self._clock.steps(1, block[0].params) for block in wave]
         behind = [block for block, at in zip(blocks, first_ticks, strict=True) if at == min(first_ticks)]
@@ -203,8 +204,9 @@ class Worker:
             elif (state := population.state(name)) is not None:
                 saved[name] = bundles.add(name, state)
         bundles.write()
-        for file in {one.file for one in saved.values()} if command.durable else ():
-            sync(self._folder / file)
+        if command.durable:
+            for file in {one.file for one in saved.values()}:
+                sync(self._folder / file)
         unfinished = {
             one.id: m.Saved(found.file, found.keys, one.step)
             for one in under_way
