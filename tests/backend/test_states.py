@@ -5,7 +5,7 @@ from pathlib import Path
 from support import small
 
 from tui_hpt.config.clock import Clock
-from tui_hpt.data.reading import Reading
+from tui_hpt.data.reading import DataReader
 from tui_hpt.engine import messages as m
 from tui_hpt.engine.worker.worker import Worker
 from tui_hpt.journal import events as ev
@@ -27,7 +27,7 @@ def test_a_worker_does_not_offer_a_state_that_it_is_still_training(monkeypatch):
     monkeypatch.setattr("tui_hpt.engine.worker.worker.prepare_process", lambda *_: None)  # It would change this thread.
     preset = small("train")
     worker = Worker(
-        m.Start(preset.stored(), str(Path.cwd()), m.Seat()), preset, lambda: Reading(preset).result(print), 0
+        m.Start(preset.stored(), str(Path.cwd()), m.Seat()), preset, lambda: DataReader(preset).result(print), 0
     )
     work = Work(0, preset.space.complete({}), 0, 0, None, 0, 500)
     reply = worker.handle(m.Train(7, [work], 500, {}, set(), True))

@@ -15,7 +15,7 @@ _FITTED = 1e-2
 
 
 @dataclass
-class Reading:
+class RangeTestCurve:
     rates: Values
     median: Values
     low: Values
@@ -69,7 +69,7 @@ class Sweep:
         return has_diverged(self._smoothed, self._lowest, self._first)
 
 
-def read(rates: Values, losses: Values, decay: float, rule: str | None = "sgd") -> Reading:
+def read(rates: Values, losses: Values, decay: float, rule: str | None = "sgd") -> RangeTestCurve:
     """`losses` is (sweep, step), with NaN from where a sweep ended. `rule` is as for `divisor`."""
     smoothed = np.array([smooth(sweep, decay) for sweep in losses])
     ended = ~np.isfinite(smoothed)
@@ -78,7 +78,7 @@ def read(rates: Values, losses: Values, decay: float, rule: str | None = "sgd") 
     length = int(np.isfinite(median).sum())
     with warnings.catch_warnings(action="ignore"):
         low, high = np.nanmin(smoothed[:, :length], axis=0), np.nanmax(smoothed[:, :length], axis=0)
-    reading = Reading(rates[:length], median[:length], low, high)
+    reading = RangeTestCurve(rates[:length], median[:length], low, high)
     _mark(reading, blew_up=length < len(rates), decay=decay, fitted_at=_fitted_at(losses[:, :length]))
     if reading.marks:
         reading.marks["suggested"] = reading.marks["lr_min_loss"] / divisor(rule)
@@ -94,7 +94,7 @@ def _fitted_at(losses: Values, window: int = 10) -> int | None:
     return int(is_fitted.argmax()) + window - 1 if is_fitted.any() else None
 
 
-def _mark(reading: Reading, *, blew_up: bool, decay: float, fitted_at: int | None) -> None:
+def _mark(reading: RangeTestCurve, *, blew_up: bool, decay: float, fitted_at: int | None) -> None:
     rates, curve = reading.rates, reading.median
     settle = min(10, len(curve) // 5)  # The first averages are of very few minibatches.
     if len(curve) < 5:

@@ -76,13 +76,13 @@ class InProcess:
     def receive(self, readable: Collection[int]) -> list[m.Message]:
         command, self._command = self._command, None
         if isinstance(command, m.Start):
-            from tui_hpt.data.reading import Reading
+            from tui_hpt.data.reading import DataReader
 
-            with contextlib.closing(Reading(self._preset)) as reading:
+            with contextlib.closing(DataReader(self._preset)) as reader:
                 with uncollected():
                     from tui_hpt.engine.worker.worker import Worker
 
-                self._worker = Worker(command, self._preset, lambda: reading.result(self._report), SLICE)
+                self._worker = Worker(command, self._preset, lambda: reader.result(self._report), SLICE)
             return [m.Reply(self._worker.ready)]
         return [self._worker.handle(command)] if self._worker and command else []
 

@@ -11,7 +11,7 @@ from tui_hpt.data.splits import Entries
 from tui_hpt.errors import InputError
 from tui_hpt.tables import cells, labels
 from tui_hpt.tables.joined import Joined
-from tui_hpt.tables.table import Table
+from tui_hpt.tables.table import TableFile
 from tui_hpt.text import size
 
 Input = dict[str, Any]
@@ -35,7 +35,7 @@ def require_room(rows: int, width: int) -> None:
         )
 
 
-def read(table: Table, name: str, wanted: Input) -> NDArray[Any]:
+def read(table: TableFile, name: str, wanted: Input) -> NDArray[Any]:
     """For each row of the column: its number or NaN, whether that is missing, or its place among the categories."""
     if "categories" in wanted:
         return _places(table, name, wanted["categories"])
@@ -55,7 +55,7 @@ def read(table: Table, name: str, wanted: Input) -> NDArray[Any]:
     return column.values
 
 
-def _places(table: Table, name: str, categories: list[str]) -> NDArray[np.intp]:
+def _places(table: TableFile, name: str, categories: list[str]) -> NDArray[np.intp]:
     spellings = table.spellings(name)
     texts = [labels.tidy(text) for text in spellings.texts]
     places = labels.match(texts, categories, table.options)

@@ -9,7 +9,7 @@ from tui_hpt.data import sources
 from tui_hpt.data.splits import Splits
 
 
-class Reading:
+class DataReader:
     def __init__(self, preset: Preset) -> None:
         self._preset, self._doing, self._wanted = preset, "reading the data", True
         self._ahead: Future[Splits] | None = None

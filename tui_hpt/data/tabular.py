@@ -19,7 +19,7 @@ from tui_hpt.tables import dates
 from tui_hpt.tables.column import Column, Kind
 from tui_hpt.tables.joined import Joined
 from tui_hpt.tables.options import Options
-from tui_hpt.tables.table import Table, open_table
+from tui_hpt.tables.table import TableFile, open_table
 from tui_hpt.text import counted
 
 
@@ -101,7 +101,7 @@ def _encode(tables: Joined, data: Data) -> Splits:
     return Splits(parts["train"], parts["valid"], parts.get("test"), classes, notes + choices.notes(), preprocessing)
 
 
-def _declared_kinds(table: Table, data: Data) -> dict[str, Kind]:
+def _declared_kinds(table: TableFile, data: Data) -> dict[str, Kind]:
     categorical = {table.find(name, "data.categorical") for name in data.categorical}
     numeric = {table.find(name, "data.numeric") for name in data.numeric}
     if both := categorical & numeric:
@@ -117,7 +117,7 @@ def _describe_target(names: list[str], classes: list[Any] | None, data: Data) ->
     return f"Target {', '.join(names)}: classification ({how}): {', '.join(shown)}"
 
 
-def _split_column(table: Table, names: list[str], dropped: dict[str, str], data: Data) -> str | None:
+def _split_column(table: TableFile, names: list[str], dropped: dict[str, str], data: Data) -> str | None:
     """The column that holds the time or the group, unless the split is random."""
     if data.split_by:
         return table.find(data.split_by, "data.split_by")

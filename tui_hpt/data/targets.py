@@ -11,7 +11,7 @@ from tui_hpt.errors import InputError
 from tui_hpt.tables import cells, labels
 from tui_hpt.tables.column import Column, Kind
 from tui_hpt.tables.joined import Joined
-from tui_hpt.tables.table import Table
+from tui_hpt.tables.table import TableFile
 
 MOST_CLASSES = 10_000
 
@@ -82,7 +82,7 @@ def _require_sure_classes(tables: Joined, column: Column) -> None:
         )
 
 
-def _require_sure_gaps(table: Table, name: str) -> None:
+def _require_sure_gaps(table: TableFile, name: str) -> None:
     """Beside 1 and 2, `None` or `-` may be a class of its own."""
     if table.holds_numbers(name) or table.options.missing is not None:
         return

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from tui_hpt.tables.delimited import open_file
 from tui_hpt.tables.sql import literal
-from tui_hpt.tables.table import Table, unique_names
+from tui_hpt.tables.table import TableFile, unique_names
 from tui_hpt.text import FORMULA, SIGNED_NUMBER, as_cell
 
 _ROWS_AT_ONCE = 1000
 
 
-def chunks(table: Table, columns: dict[str, NDArray[Any]], classes: Sequence[Any] | None) -> Iterator[str]:
+def chunks(table: TableFile, columns: dict[str, NDArray[Any]], classes: Sequence[Any] | None) -> Iterator[str]:
     """The text, in pieces. Where a column holds whole numbers, they are places among the `classes`, or -1."""
     yield _line("" if name in table.unnamed else name for name in unique_names([*table.names, *columns])) + "\n"
     file = _file_to_copy(table)
@@ -46,7 +46,7 @@ def _predicted(
     return _fetched(database, f"SELECT concat_ws(',', {', '.join(cells)}) FROM predicted")
 
 
-def _file_to_copy(table: Table) -> Path | None:
+def _file_to_copy(table: TableFile) -> Path | None:
     """The table's file, if each of its lines is a row that can stay as it is. That saves parsing it again."""
     if not (file := table.loaded.csv_file):
         return None
@@ -63,7 +63,7 @@ def _lines_of(file: Path, skipped: int) -> Iterator[str]:
             yield line.removesuffix("\n")
 
 
-def _rewritten(table: Table) -> Iterator[str]:
+def _rewritten(table: TableFile) -> Iterator[str]:
     """It does to each cell what `_line` does."""
     cells = []
     for at in range(len(table.names)):

@@ -13,7 +13,7 @@ from tui_hpt.data import encoding
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.tables import labels
 from tui_hpt.tables.options import Options
-from tui_hpt.tables.table import Table, open_table
+from tui_hpt.tables.table import TableFile, open_table
 from tui_hpt.text import counted
 
 _FORMAT_1 = {"ignore_case": True}
@@ -22,14 +22,14 @@ _OF_THE_DATA = ("missing", "ignore_case", "date_format")
 """These hold for new rows too. The other options describe one file, and only settle doubts about the next."""
 
 
-def open_rows(path: Path, preprocessing: dict[str, Any], given: Mapping[str, Any]) -> AbstractContextManager[Table]:
+def open_rows(path: Path, preprocessing: dict[str, Any], given: Mapping[str, Any]) -> AbstractContextManager[TableFile]:
     """`given` has the user's settings for this file."""
     usual = Options.among(preprocessing.get("table", _FORMAT_1))
     options = replace(Options(**{key: getattr(usual, key) for key in _OF_THE_DATA}), **given)
     return open_table(path, options, [one["name"] for one in preprocessing["columns"]], usual)
 
 
-def encode(table: Table, preprocessing: dict[str, Any]) -> tuple[NDArray[np.float32], list[str]]:
+def encode(table: TableFile, preprocessing: dict[str, Any]) -> tuple[NDArray[np.float32], list[str]]:
     """The (row, input) matrix, and notes on the cells that the model cannot use as they are."""
     inputs = preprocessing["columns"]
     names = _locate(table, preprocessing)
@@ -49,7 +49,7 @@ def encode(table: Table, preprocessing: dict[str, Any]) -> tuple[NDArray[np.floa
     return x, notes
 
 
-def _unseen(table: Table, name: str, places: NDArray[np.intp]) -> list[str]:
+def _unseen(table: TableFile, name: str, places: NDArray[np.intp]) -> list[str]:
     spellings = table.spellings(name)
     unseen = spellings.places[places == encoding.UNSEEN]
     if not len(unseen):
@@ -61,7 +61,7 @@ def _unseen(table: Table, name: str, places: NDArray[np.intp]) -> list[str]:
     return [f"{name}: {counted(len(unseen), 'row')} with a category that the model does not know: {examples}{more}"]
 
 
-def _locate(table: Table, preprocessing: dict[str, Any]) -> dict[str, str]:
+def _locate(table: TableFile, preprocessing: dict[str, Any]) -> dict[str, str]:
     """The table's name for each column that the model needs."""
     needed = list(dict.fromkeys(one["name"] for one in preprocessing["columns"]))
     if not table.loaded.has_header:
@@ -80,7 +80,7 @@ def _locate(table: Table, preprocessing: dict[str, Any]) -> dict[str, str]:
     return {name: found[0] for name, found in matches.items()}
 
 
-def _by_position(table: Table, preprocessing: dict[str, Any], needed: list[str]) -> dict[str, str]:
+def _by_position(table: TableFile, preprocessing: dict[str, Any], needed: list[str]) -> dict[str, str]:
     """Only where the training table had no header either, since columns may have changed places."""
     trained_on = preprocessing.get("table", {})
     if trained_on.get("header", True):

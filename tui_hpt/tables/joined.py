@@ -7,11 +7,11 @@ import numpy as np
 
 from tui_hpt.tables import cells, labels
 from tui_hpt.tables.column import Column, Kind
-from tui_hpt.tables.table import Table
+from tui_hpt.tables.table import TableFile
 
 
 class Joined:
-    def __init__(self, tables: Mapping[str, Table]) -> None:
+    def __init__(self, tables: Mapping[str, TableFile]) -> None:
         """`tables` are by split, the source first."""
         self.main, self.tables = next(iter(tables.values())), tables
         ends = np.cumsum([table.rows for table in tables.values()])

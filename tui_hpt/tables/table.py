@@ -23,7 +23,9 @@ _CELLS_AHEAD = 1_000_000
 _DATES_TRIED = 200
 
 
-class Table:
+class TableFile:
+    """A file of rows and columns, loaded into DuckDB. `open_table` makes one."""
+
     def __init__(self, database: duckdb.DuckDBPyConnection, path: Path, loaded: Loaded, options: Options) -> None:
         self.database, self.path, self.options, self.notes = database, path, options, loaded.notes
         self.loaded = loaded
@@ -260,7 +262,7 @@ def open_table(
     usual: Options = UNSET,
     *,
     most_rows: int | None = None,
-) -> Iterator[Table]:
+) -> Iterator[TableFile]:
     """`expected` has names that the user has given to columns. `usual` has the `habits` of a table like it."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
@@ -272,4 +274,4 @@ def open_table(
     ):
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         loader = Loader(database, path, options, usual)
-        yield Table(database, path, loader.load(Path(scratch), expected, most_rows), options)
+        yield TableFile(database, path, loader.load(Path(scratch), expected, most_rows), options)

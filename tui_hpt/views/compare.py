@@ -192,7 +192,7 @@ def opened(row: _Row) -> MethodView:
 
     def trainings(view: RunView, focus: Focus) -> Table:
         found, own = cells(view), {*row.cells.values()}
-        rows = [members.Standing(1, one) for one in view.members.values() if one.group in own]
+        rows = [members.PopulationRow(1, one) for one in view.members.values() if one.group in own]
         columns = [
             Column("member", lambda one: members.label(one.member.id), lambda one: one.member.id),
             Column("cell", lambda one: label(found[one.member.group]), left=True),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tui_hpt import text
-from tui_hpt.analysis.range_test import Reading, divisor, read
+from tui_hpt.analysis.range_test import RangeTestCurve, divisor, read
 from tui_hpt.config.hyperparameters import rule_name, with_defaults
 from tui_hpt.config.methods.lr_find import LrFindConfig
 from tui_hpt.journal.view import RunView
@@ -28,7 +28,7 @@ def _rule(view: RunView) -> str | None:
     return rule_name(with_defaults(view.preset.space.complete({})))
 
 
-def reading(view: RunView) -> Reading:
+def reading(view: RunView) -> RangeTestCurve:
     config, history = view.preset.method, view.history
     assert isinstance(config, LrFindConfig)
     steps, sweeps = history["step"].astype(int) - 1, history["member"].astype(int)
@@ -40,7 +40,7 @@ def reading(view: RunView) -> Reading:
     return read(rates, losses, config.smoothing, _rule(view))
 
 
-def _shown(found: Reading) -> list[str]:
+def _shown(found: RangeTestCurve) -> list[str]:
     """The marks, without the tenth where that is the suggestion."""
     keys = [key for key in MARKS if key in found.marks]
     return [key for key in keys if key != "tenth" or found.marks[key] != found.marks["suggested"]]

@@ -20,7 +20,7 @@ LEADERS = 16
 """The members that `show` prints."""
 
 
-class Standing(Struct, frozen=True, gc=False):
+class PopulationRow(Struct, frozen=True, gc=False):
     """A row of the population: a member as it is now or, with rank 0, the winner as it was at its step."""
 
     rank: int
@@ -31,7 +31,7 @@ class Standing(Struct, frozen=True, gc=False):
         return self.rank == 0
 
 
-class _Standings(Sequence[Standing]):
+class _PopulationRows(Sequence[PopulationRow]):
     """The winner, if there is one, and then the ranked members. A row is made only when it is asked for."""
 
     def __init__(self, won: Member | None, ranked: list[Member]) -> None:
@@ -41,13 +41,13 @@ class _Standings(Sequence[Standing]):
     def __len__(self) -> int:
         return len(self._members)
 
-    def __iter__(self) -> Iterator[Standing]:
-        return map(Standing, self._ranks, self._members)
+    def __iter__(self) -> Iterator[PopulationRow]:
+        return map(PopulationRow, self._ranks, self._members)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return list(map(Standing, self._ranks[index], self._members[index]))
-        return Standing(self._ranks[index], self._members[index])
+            return list(map(PopulationRow, self._ranks[index], self._members[index]))
+        return PopulationRow(self._ranks[index], self._members[index])
 
 
 def label(member: int) -> Styled:
@@ -165,26 +165,26 @@ def population(view: RunView, focus: Focus) -> Table:
     best, best_row, best_params = winner.best(view), view.best_row, view.best_params
     steps = view.history["step"]
 
-    def row_of(row: Standing) -> int:
+    def row_of(row: PopulationRow) -> int:
         return best_row if row.is_winner else row.member.row
 
-    def params_of(row: Standing) -> ev.Params:
+    def params_of(row: PopulationRow) -> ev.Params:
         return best_params if row.is_winner else row.member.params
 
-    def state_of(row: Standing) -> Styled:
+    def state_of(row: PopulationRow) -> Styled:
         return winner.tag(best) if best and row.is_winner else state(view, row.member)
 
-    def name_of(row: Standing) -> Styled:
+    def name_of(row: PopulationRow) -> Styled:
         name = label(row.member.id)
         return name._replace(text=f"•{name.text}") if row.member.id in focus.pinned else name
 
-    def donor(row: Standing) -> Cell:
+    def donor(row: PopulationRow) -> Cell:
         event = row.member.replaced
         if best and row.is_winner:
             event = _replacement_before(view, best.member, best.step)
         return Styled(f"#{event.donor} @{event.step}", event.donor) if event else text.MISSING
 
-    def step(row: Standing) -> int:
+    def step(row: PopulationRow) -> int:
         return int(steps[row_of(row)]) if 0 <= row_of(row) < len(steps) else 0
 
     first, *others = (score_column(view, column, row_of) for column in score_columns(view))
@@ -201,7 +201,7 @@ def population(view: RunView, focus: Focus) -> Table:
         columns.append(Column("last donor", donor))
     else:
         columns.append(Column("step", lambda row: str(step(row)), step))
-    rows = _Standings(view.members[best.member] if best else None, ranking(view))
+    rows = _PopulationRows(view.members[best.member] if best else None, ranking(view))
     empty = "The members are being built"
     table = Table("Population", columns + others[named:], rows, empty, frozen=4, leading=int(best is not None))
     table.identity = lambda row: -1 if row.is_winner else row.member.id

@@ -19,7 +19,7 @@ from tui_hpt.journal.events import Trial
 from tui_hpt.tables import cells
 from tui_hpt.tables.column import Column
 from tui_hpt.tables.options import UNSET, Options
-from tui_hpt.tables.table import Table, open_table
+from tui_hpt.tables.table import TableFile, open_table
 from tui_hpt.text import counted
 
 _FINISHED = {
@@ -70,7 +70,7 @@ def read(path: Path, said: Said, maximize: bool | None, priors: Mapping[str, Pri
     return study
 
 
-def _scores(table: Table, name: str) -> tuple[Column, NDArray[np.bool_]]:
+def _scores(table: TableFile, name: str) -> tuple[Column, NDArray[np.bool_]]:
     """The objective, and the rows in which it is neither a number nor a gap."""
     column = table.column(name)
     texts, _, places = table.spellings(name)
@@ -102,7 +102,7 @@ def _direction(metric: str) -> bool:
 
 
 def _finished(
-    table: Table, scores: NDArray[np.float64], unreadable: NDArray[np.bool_]
+    table: TableFile, scores: NDArray[np.float64], unreadable: NDArray[np.bool_]
 ) -> tuple[dict[str, int], NDArray[np.bool_]]:
     """How many rows are left out, by reason, and those that stay."""
     usable, left_out = np.ones(table.rows, bool), dict[str, int]()
@@ -124,7 +124,7 @@ def _finished(
     return left_out, usable
 
 
-def _trials(table: Table, rows: NDArray[np.intp], columns: Mapping[str, list[Any]]) -> list[list[int]]:
+def _trials(table: TableFile, rows: NDArray[np.intp], columns: Mapping[str, list[Any]]) -> list[list[int]]:
     """The rows of each trial.
 
     Where steps are counted, a trial's id alone says which those are. Otherwise they also have the same values.

@@ -9,7 +9,7 @@ from tui_hpt.analysis.histories import Said
 from tui_hpt.config.goals import HIGHER_IS_BETTER, LOWER_IS_BETTER, is_named_like
 from tui_hpt.errors import InputError, suggest
 from tui_hpt.tables.column import Column
-from tui_hpt.tables.table import Table
+from tui_hpt.tables.table import TableFile
 
 SCIKIT_LEARN = "mean_test_"
 """How the names of its scores start. It negates losses, so that higher is always better."""
@@ -44,7 +44,7 @@ _MEASURED = re.compile(
 _TWICE = re.compile(r"(.*) \(\d+\)")
 
 
-def objective(table: Table, said: Said) -> str:
+def objective(table: TableFile, said: Said) -> str:
     if said.metric:
         prefixed = table.lookup(f"metrics.{said.metric}")
         name = prefixed[0] if prefixed and not table.lookup(said.metric) else table.find(said.metric, "--metric")
@@ -62,7 +62,7 @@ def objective(table: Table, said: Said) -> str:
     raise InputError(f"Which column is the objective? Name it with --metric. {suggest('', scores or numeric)}")
 
 
-def hyperparameters(table: Table, scores: Column, said: Said) -> dict[str, str]:
+def hyperparameters(table: TableFile, scores: Column, said: Said) -> dict[str, str]:
     """Each one's column, and its name without the tool's prefix. `scores` is the objective."""
     marked = _marked(table)
 
@@ -82,7 +82,7 @@ def stem(label: str) -> str:
     return label.partition("[")[0]
 
 
-def _marked(table: Table) -> dict[str, str]:
+def _marked(table: TableFile) -> dict[str, str]:
     """The columns that the tool has marked as hyperparameters, each with its bare name."""
     for prefix in _PREFIXES:
         marked = {name: name[len(prefix) :] for name in table.names if name.lower().startswith(prefix)}
@@ -94,7 +94,7 @@ def _marked(table: Table) -> dict[str, str]:
     return {}
 
 
-def _is_bookkeeping(table: Table, name: str) -> bool:
+def _is_bookkeeping(table: TableFile, name: str) -> bool:
     is_own_export = name == "steps" and "best_step" in table.names
     return is_own_export or name in table.unnamed or _BOOKKEEPING.fullmatch(name.lower()) is not None
 
@@ -105,7 +105,7 @@ def _is_score(column: Column) -> bool:
     return is_named_like(_SCORES, column.name) and not is_bits
 
 
-def _among_plain(table: Table, names: list[str], scores: Column) -> set[str]:
+def _among_plain(table: TableFile, names: list[str], scores: Column) -> set[str]:
     """Settings and what was logged stand side by side. A column that could be either is asked about."""
     settings, unknown, has_logged = set(), [], False
     for name in names:

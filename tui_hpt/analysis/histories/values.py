@@ -11,14 +11,14 @@ import numpy as np
 from tui_hpt.analysis.histories.roles import FEW
 from tui_hpt.config.priors import Prior, choices
 from tui_hpt.tables import cells, labels
-from tui_hpt.tables.table import Table
+from tui_hpt.tables.table import TableFile
 
 _NONE = ("", "None", "null", "NULL", "nan", "NaN", "<NA>", "--", "-")
 """How the tools write None, or that a trial had no such value."""
 _WORD = re.compile(r"[A-Za-z][\w-]*")
 
 
-def read(table: Table, name: str) -> list[Any]:
+def read(table: TableFile, name: str) -> list[Any]:
     """A value for each row: a number, a text or None. A tool's own export may mix them, as in `0.1` and `auto`."""
     texts, counts, places = table.spellings(name)
     point = table.loaded.decimal or "."

@@ -27,7 +27,7 @@ from tui_hpt.journal.runs import Run
 from tui_hpt.journal.view import Happening, RunView
 from tui_hpt.views import details, summary
 from tui_hpt.views.axes import HUES
-from tui_hpt.views.members import Standing
+from tui_hpt.views.members import PopulationRow
 from tui_hpt.views.parts import Cell, MethodView, Styled, meter, text_of
 
 TICK = 0.25
@@ -38,7 +38,7 @@ _CURSOR_HINT = "tab, ←→: cursor"
 
 def _member_of(row: object) -> int | None:
     """The member that a table's row stands for, if any."""
-    if isinstance(row, Standing):
+    if isinstance(row, PopulationRow):
         return row.member.id
     return row.member if isinstance(row, Result) else None
 
@@ -153,7 +153,7 @@ class LivePage(ChartedPage):
     def _follow_cursor(self) -> None:
         main, *others = self.tables
         self.chosen.row = main.current
-        on_member = isinstance(main.current, Standing) and not main.current.is_winner
+        on_member = isinstance(main.current, PopulationRow) and not main.current.is_winner
         self.chosen.member = main.current.member.id if on_member else None
         if isinstance(main.current, Result):
             self.chosen.member = main.current.member
@@ -164,7 +164,7 @@ class LivePage(ChartedPage):
 
     def _describe_selection(self) -> None:
         row, view = self.chosen.row, self.view
-        is_winner = isinstance(row, Standing) and row.is_winner
+        is_winner = isinstance(row, PopulationRow) and row.is_winner
         member = _member_of(row)
         if (member is not None) != self.has_class("selects"):
             self.set_class(member is not None, "selects")
@@ -226,9 +226,9 @@ class LivePage(ChartedPage):
         self._following = self.set_timer(0.15, self._follow_cursor)
 
     def on_table_pane_opened(self, event: TablePane.Opened) -> None:
-        if isinstance(event.row, Standing) and event.row.is_winner:
+        if isinstance(event.row, PopulationRow) and event.row.is_winner:
             self.look_closer(details.WINNER_VIEW, "member", event.row.member.id)
-        elif isinstance(event.row, Standing):
+        elif isinstance(event.row, PopulationRow):
             self._look_at(event.row.member.id)
         elif isinstance(event.row, Result):
             self._look_at(event.row.member)

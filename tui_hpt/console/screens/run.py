@@ -94,7 +94,7 @@ class RunPage(LivePage, RunActions):
         view, row = self.view, self.chosen.row
         if len(view.members) == 1:
             steering = Steering(self, view.members[0])
-        elif not isinstance(row, members.Standing):
+        elif not isinstance(row, members.PopulationRow):
             steering = Steering(self, None)
         elif row.is_winner:  # That row is the past, and its member may hold other weights by now.
             steering = Steering(self, members.leader(view), "the present leader")
