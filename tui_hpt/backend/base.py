@@ -63,4 +63,7 @@ class Backend(Protocol):
         """
 
     def stop(self, member: int, *, kill: bool = False) -> bool:
-        """Take back a member's work, unless it has begun and cannot be ended with a `kill`. Says whether it has."""
+        """Take back a member's work, and return whether that was done.
+
+        Work that has begun is taken back only with `kill`, and only where it can be ended.
+        """

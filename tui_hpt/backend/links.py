@@ -32,10 +32,13 @@ TAIL = 16_000
 
 
 class Link(Protocol):
+    """The runner's connection to one worker, wherever that runs."""
+
     descriptors: set[int]
     """One of them becomes readable when there is something to receive. With none, `receive` does the work."""
 
-    def send(self, command: m.Command) -> None: ...
+    def send(self, command: m.Command) -> None:
+        """Give the worker a command, without waiting. Its reply comes from `receive`."""
 
     def receive(self, readable: Collection[int]) -> list[m.Message]:
         """What the worker has printed and said. A `Failure` comes when it has died."""

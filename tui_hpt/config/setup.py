@@ -10,38 +10,50 @@ from tui_hpt.config.space import Space
 
 
 class Setup(Protocol):
-    """`Preset` has all of these, and says what each means."""
+    """The part of `Preset` that a method's settings may read."""
 
     @property
-    def code(self) -> Code: ...
+    def code(self) -> Code:
+        """The `[code]` section."""
 
     @property
-    def params(self) -> Params: ...
+    def params(self) -> Params:
+        """The `[params]` section: each hyperparameter's value or prior."""
 
     @property
-    def train(self) -> Train: ...
+    def train(self) -> Train:
+        """The `[train]` section."""
 
     @property
-    def kind(self) -> Kind: ...
+    def kind(self) -> Kind:
+        """What trains a member: the built-in MLP, or which kind of the user's code."""
 
     @property
-    def space(self) -> Space: ...
+    def space(self) -> Space:
+        """The search space that `[params]` makes."""
 
     @property
-    def activity(self) -> Activity: ...
+    def activity(self) -> Activity:
+        """The conditions of `[when]`, which say when a hyperparameter applies."""
 
     @property
-    def mutable(self) -> frozenset[str]: ...
+    def mutable(self) -> frozenset[str]:
+        """The names that may change while a member trains."""
 
     @property
-    def can_pause(self) -> bool: ...
+    def can_pause(self) -> bool:
+        """Whether members have states, so that they can be paused and copied."""
 
     @property
-    def counts_epochs(self) -> bool: ...
+    def counts_epochs(self) -> bool:
+        """Whether members differ in batch size, and so meet at the ends of epochs and not at equal steps."""
 
     @property
-    def interval(self) -> int | str: ...
+    def interval(self) -> int | str:
+        """How often members are scored, unless the method has a default of its own."""
 
-    def space_of(self, table: Params, where: str = "params") -> Space: ...
+    def space_of(self, table: Params, where: str = "params") -> Space:
+        """The space that another table of hyperparameters makes. `where` names that table in errors."""
 
-    def nest(self, params: Params) -> Params: ...
+    def nest(self, params: Params) -> Params:
+        """A member's values in the shape that `[params]` has, with dotted names back in their tables."""

@@ -10,16 +10,25 @@ from tui_hpt.journal.runs import Run
 
 
 class Job(Protocol):
+    """A run that the host has taken on."""
+
     ended: Future[None]
 
     @property
-    def run(self) -> Run: ...
+    def run(self) -> Run:
+        """The run that it trains."""
 
 
 class Host(Protocol):
     @property
-    def busy(self) -> Job | None: ...
+    def busy(self) -> Job | None:
+        """The job that is training in this process, if there is one."""
 
-    def start(self, preset: Preset, title: str, *, origin: Origin | None = None, twin: Run | None = None) -> Job: ...
+    def start(self, preset: Preset, title: str, *, origin: Origin | None = None, twin: Run | None = None) -> Job:
+        """Create a run of a preset, start it, and return its job without waiting for it.
 
-    def resume(self, run: Run, assignments: Iterable[str] = ()) -> Job: ...
+        `origin` says which run it derives from. It trains with the copy of the code that a `twin` has.
+        """
+
+    def resume(self, run: Run, assignments: Iterable[str] = ()) -> Job:
+        """Go on with a run, its preset amended by `key=value` assignments, and return its job without waiting."""

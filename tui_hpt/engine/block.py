@@ -27,25 +27,30 @@ class Block(ABC):
 
     @abstractmethod
     def train(self, steps: int, deadline: float) -> int:
-        """Take up to `steps` steps and at least one, until `time.monotonic()` passes `deadline`. Say how many."""
+        """Train every member for up to `steps` steps, and return how many were taken.
+
+        It takes at least one, and may stop early once `time.monotonic()` passes `deadline`.
+        """
 
     @abstractmethod
     def take_losses(self) -> list[float] | None:
-        """Each member's summed minibatch loss since the last call."""
+        """Return each member's summed minibatch loss since the last call, or None if its code reported none."""
 
     @abstractmethod
     def evaluate(self, split: str) -> list[Metrics] | None:
-        """None if there is no such split."""
+        """Score every member on a split, and return their metrics in order, or None if there is no such split."""
 
     @abstractmethod
-    def state(self, index: int) -> State: ...
+    def state(self, index: int) -> State:
+        """Return a copy of all that the member at `index` has learnt, for `load` to take."""
 
     @abstractmethod
-    def load(self, index: int, state: State) -> None: ...
+    def load(self, index: int, state: State) -> None:
+        """Replace what the member at `index` has learnt with a state, which may be another member's."""
 
     @abstractmethod
     def retune(self) -> None:
-        """The members' mutable hyperparameters have changed."""
+        """Take up the members' mutable hyperparameters, which have changed."""
 
     def is_outdated(self) -> bool:
         """Whether its members must be built anew before they go on."""
@@ -56,7 +61,7 @@ class Block(ABC):
         return []
 
     def close(self) -> None:  # noqa: B027 (most blocks hold nothing but memory)
-        """The block will not be used again."""
+        """Release what the block holds. It will not be used again."""
 
 
 class Blueprint(ABC):
@@ -65,7 +70,7 @@ class Blueprint(ABC):
 
     @abstractmethod
     def key(self, member: Trainee) -> Hashable:
-        """Members with equal keys can share a block."""
+        """Return a value that is equal for members that can share a block."""
 
     @abstractmethod
     def block_size(self, member: Trainee) -> int:
@@ -96,15 +101,16 @@ class Blueprint(ABC):
         return 0
 
     def has_test(self) -> bool:
+        """Whether `Block.evaluate` may have scores for the test split."""
         return True
 
     @abstractmethod
     def build(self, members: list[Trainee], states: Sequence[State | None]) -> Block:
-        """A member without a state starts afresh from its seed."""
+        """Return a block of these members, each in its state. One without a state starts afresh from its seed."""
 
     @abstractmethod
     def weights(self, member: Trainee, state: State) -> dict[str, Any]:
-        """A `state_dict` that plain PyTorch loads, and whatever says how to use it."""
+        """Return a state for export: a `state_dict` that plain PyTorch loads, and whatever says how to use it."""
 
 
 class OwnStreams:

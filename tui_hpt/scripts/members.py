@@ -9,7 +9,7 @@ from tui_hpt.work import StateId, Work
 
 
 class ScriptMembers(ABC):
-    """They run one at a time."""
+    """The members that one worker trains with the user's script or function. They run one at a time."""
 
     @abstractmethod
     def held(self) -> set[StateId]:
@@ -17,22 +17,26 @@ class ScriptMembers(ABC):
 
     @abstractmethod
     def begin(self, command: m.Train, work: Work, keep: set[StateId]) -> None:
-        """Of the states held so far, only those in `keep` and the one that this work starts from are still wanted."""
+        """Take on a piece of work, which `go_on` then carries out.
+
+        Of the states held so far, only those in `keep` and the one that this work starts from are still wanted.
+        """
 
     @abstractmethod
     def go_on(self) -> m.Trained:
-        """Return within a moment, with scores or failures if the work has come to its end."""
+        """Go on with the work for a moment, and return its scores or failures if it has come to its end."""
 
     @abstractmethod
     def release(self, keep: set[StateId]) -> None:
         """End what is running, and forget what is stored, unless it is in `keep`."""
 
     def close(self) -> None:
+        """End what is running, and forget every state."""
         self.release(set())
 
     def pause(self) -> None:  # noqa: B027 (a function runs only while it is called)
-        """Until `go_on`."""
+        """Suspend what is running until the next `go_on`."""
 
     def files(self) -> Mapping[StateId, Path]:
-        """The states that can be saved."""
+        """The file of each state that can be saved."""
         return {}

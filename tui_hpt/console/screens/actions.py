@@ -89,6 +89,7 @@ class RunActions(Page):
     ]
 
     def subject(self) -> Subject | None:
+        """The run that the keys act on, or None if there is none."""
         raise NotImplementedError
 
     def read(self, run: Run) -> RunView:

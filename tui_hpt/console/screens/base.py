@@ -36,6 +36,7 @@ class Page(Screen[None]):
         return cast("Shell", self.app)
 
     def body(self) -> ComposeResult:
+        """Yield the page's own widgets, which go below the line of tabs."""
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:

@@ -25,6 +25,7 @@ class ChartedPage(Page):
         self.chosen, self.lens = Focus(), Lens()
 
     def draw(self) -> None:
+        """Fill the page's tables and charts anew, for what is now chosen."""
         raise NotImplementedError
 
     def leave(self) -> None:

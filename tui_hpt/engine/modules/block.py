@@ -57,10 +57,12 @@ class ModuleBlock(Block):
         self._work = len(members) * self._order.batch * max(matrices, default=0)
 
     @abstractmethod
-    def backpropagate(self, batch: Batch) -> None: ...
+    def backpropagate(self, batch: Batch) -> None:
+        """Compute every member's gradients on a minibatch, and add its loss to what `take_losses` returns."""
 
     @abstractmethod
-    def update(self, step: int, remaining: int) -> None: ...
+    def update(self, step: int, remaining: int) -> None:
+        """Move the weights by those gradients. `step` counts from 0, and `remaining` steps are planned."""
 
     @abstractmethod
     def layers(self) -> list[tuple[Tensor, Tensor]]:

@@ -20,7 +20,7 @@ class Objective(ABC):
 
     @abstractmethod
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """(member, 1, batch), in a form that autograd can follow."""
+        """Return each row's loss as (member, 1, batch), in a form that autograd can follow."""
 
     @abstractmethod
     def losses_and_gradient(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,7 +32,7 @@ class Objective(ABC):
 
     @abstractmethod
     def metrics(self, means: list[float]) -> Metrics:
-        """All but the loss."""
+        """Return one member's metrics, all but the loss, from the means of its `measures`."""
 
     @abstractmethod
     def constant(self, targets: Tensor) -> Tensor:

@@ -19,7 +19,8 @@ from tui_hpt.errors import Failure, Problem, cause_of
 
 
 class Handler(Protocol):
-    def handle(self, command: m.Command) -> m.Reply: ...
+    def handle(self, command: m.Command) -> m.Reply:
+        """Carry out one of the runner's commands, and return the reply to send back."""
 
 
 FirstCommand = Callable[[m.Command, Callable[[str], None]], tuple[m.Reply, Handler | None]]

@@ -38,7 +38,8 @@ class Contest:
 
 
 class Mode(Protocol):
-    def suggest(self, members: Members) -> list[Work]: ...
+    def suggest(self, members: Members) -> list[Work]:
+        """Return the work that should start now."""
 
     def contests(self, members: Members, results: list[Result]) -> list[Contest]:
         """Hear new results, and return the comparisons that are due."""
