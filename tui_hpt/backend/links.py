@@ -32,10 +32,13 @@ TAIL = 16_000
 
 
 class Link(Protocol):
+    """The runner's connection to one worker, wherever that runs."""
+
     descriptors: set[int]
     """One of them becomes readable when there is something to receive. With none, `receive` does the work."""
 
-    def send(self, command: m.Command) -> None: ...
+    def send(self, command: m.Command) -> None:
+        """Give the worker a command, without waiting. Its reply comes from `receive`."""
 
     def receive(self, readable: Collection[int]) -> list[m.Message]:
         """What the worker has printed and said. A `Failure` comes when it has died."""
@@ -76,13 +79,13 @@ class InProcess:
     def receive(self, readable: Collection[int]) -> list[m.Message]:
         command, self._command = self._command, None
         if isinstance(command, m.Start):
-            from tui_hpt.data.reading import Reading
+            from tui_hpt.data.reading import DataReader
 
-            with contextlib.closing(Reading(self._preset)) as reading:
+            with contextlib.closing(DataReader(self._preset)) as reader:
                 with uncollected():
                     from tui_hpt.engine.worker.worker import Worker
 
-                self._worker = Worker(command, self._preset, lambda: reading.result(self._report), SLICE)
+                self._worker = Worker(command, self._preset, lambda: reader.result(self._report), SLICE)
             return [m.Reply(self._worker.ready)]
         return [self._worker.handle(command)] if self._worker and command else []
 

@@ -192,7 +192,7 @@ def opened(row: _Row) -> MethodView:
 
     def trainings(view: RunView, focus: Focus) -> Table:
         found, own = cells(view), {*row.cells.values()}
-        rows = [members.Standing(1, one) for one in view.members.values() if one.group in own]
+        rows = [members.PopulationRow(1, one) for one in view.members.values() if one.group in own]
         columns = [
             Column("member", lambda one: members.label(one.member.id), lambda one: one.member.id),
             Column("cell", lambda one: label(found[one.member.group]), left=True),
@@ -281,7 +281,8 @@ def verdict(view: RunView) -> list[str]:
     show.single_out(best.mean, [cell.mean for cell in found])
     spread = f" ± {show(best.std)}" if best.std is not None else ""
     score = f"{_split(view)} {view.metric} {show(best.mean)}{spread}"
-    lines = [f"Best cell{' so far' * (not done)}: {label(best)}, {score}"]
+    heading = "Best cell" if done else "Best cell so far"
+    lines = [f"{heading}: {label(best)}, {score}"]
     if judged.tied:
         lines.append(f"As good as the best: {_names(found, judged.tied)}")
     lines += claims.sentences(view, found, judged)

@@ -25,13 +25,17 @@ class ChartedPage(Page):
         self.chosen, self.lens = Focus(), Lens()
 
     def draw(self) -> None:
+        """Fill the page's tables and charts anew, for what is now chosen."""
         raise NotImplementedError
 
     def leave(self) -> None:
         self.app.pop_screen()
 
     def action_back(self) -> None:
-        self.action_enlarge() if self.maximized else self.leave()
+        if self.maximized:
+            self.action_enlarge()
+        else:
+            self.leave()
 
     def action_enlarge(self) -> None:
         if self.maximized:

@@ -66,7 +66,8 @@ class RunPage(LivePage, RunActions):
         if self.parts.trials and not (origin and origin.confirms):
             steps += ["f confirms the winner", "b branches"]
         steps.append("n has the notes")
-        self.query_one("#next", Prose).say([Styled(f"Next: {', '.join(steps)}", "dim")] * (self.status == "finished"))
+        hint = [Styled(f"Next: {', '.join(steps)}", "dim")] if self.status == "finished" else []
+        self.query_one("#next", Prose).say(hint)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match (action, *parameters):
@@ -93,7 +94,7 @@ class RunPage(LivePage, RunActions):
         view, row = self.view, self.chosen.row
         if len(view.members) == 1:
             steering = Steering(self, view.members[0])
-        elif not isinstance(row, members.Standing):
+        elif not isinstance(row, members.PopulationRow):
             steering = Steering(self, None)
         elif row.is_winner:  # That row is the past, and its member may hold other weights by now.
             steering = Steering(self, members.leader(view), "the present leader")

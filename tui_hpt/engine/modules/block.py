@@ -57,10 +57,12 @@ class ModuleBlock(Block):
         self._work = len(members) * self._order.batch * max(matrices, default=0)
 
     @abstractmethod
-    def backpropagate(self, batch: Batch) -> None: ...
+    def backpropagate(self, batch: Batch) -> None:
+        """Compute every member's gradients on a minibatch, and add its loss to what `take_losses` returns."""
 
     @abstractmethod
-    def update(self, step: int, remaining: int) -> None: ...
+    def update(self, step: int, remaining: int) -> None:
+        """Move the weights by those gradients. `step` counts from 0, and `remaining` steps are planned."""
 
     @abstractmethod
     def layers(self) -> list[tuple[Tensor, Tensor]]:
@@ -175,7 +177,8 @@ class StackedBlock(ModuleBlock):
             losses = self._task.mean_losses(self.outputs(batch.x), batch)
             losses.sum().backward()
             self.stack.losses.add_(losses.detach())
-        for index, module in enumerate(self.modules if not self._mapped else ()):
+            return
+        for index, module in enumerate(self.modules):
             # A module may change its input in place, which the next one must not see.
             x = batch.x.clone() if index + 1 < len(self.modules) else batch.x
             loss = self._task.mean_loss(self.forward(module, x), batch)
