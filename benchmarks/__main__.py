@@ -14,6 +14,7 @@ GROUPS = (
     "sweep",
     "startup",
     "scale",
+    "growth",
     "console",
     "workers",
     "against",

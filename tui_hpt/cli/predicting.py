@@ -35,9 +35,8 @@ def predict(
             importlib.import_module, "tui_hpt.prediction.model"
         )
         table = stack.enter_context(rows.open_rows(path, chosen.preprocessing, settings))
-        x, notes = rows.encode(table, chosen.preprocessing)
-        columns = importing.result().predictions(chosen, x)
-        del x
+        batches, notes = rows.encode(table, chosen.preprocessing)
+        columns = importing.result().predictions(chosen, batches)
         _write(chunks(table, columns, chosen.saved["classes"]), out)
     whose = f"member {chosen.saved['member']} at step {chosen.saved['step']:,}"
     done = f"Predicted {counted(table.rows, 'row')} with {whose}" + (f", in {out}" if out else "")

@@ -221,7 +221,8 @@ def _anchor(table: Table, folder: Path) -> None:
     anchor(code, ["config", "folder"])
     anchor(table.get("method"), ["code", "sampler"], lambda name: ".py:" in name)
     variants = table["method"].get("variants") if isinstance(table.get("method"), dict) else None
-    for holder in (table, *(variants if isinstance(variants, list) else ())):
+    holders = [table, *variants] if isinstance(variants, list) else [table]
+    for holder in holders:
         params = holder.get("params") if isinstance(holder, dict) else None
         anchor(params, ["optimizer"], lambda name: ".py:" in name and not is_prior(name))
         if isinstance(params, dict) and is_prior(prior := params.get("optimizer")):

@@ -4,7 +4,7 @@ from tui_hpt.config.methods.base import PopulationConfig
 from tui_hpt.journal.events import Add
 from tui_hpt.journal.members import Members
 from tui_hpt.methods.base import Method
-from tui_hpt.methods.samplers import RandomSampler, Sampler
+from tui_hpt.methods.samplers import FounderSampler, RandomSampler
 from tui_hpt.work import Work
 
 
@@ -12,7 +12,7 @@ class RandomSearch(Method):
     config: PopulationConfig
 
     def founders(self) -> list[Add]:
-        sampler: Sampler = RandomSampler(self.preset.space, self.random("sample"), self.config.start, self.tried)
+        sampler: FounderSampler = RandomSampler(self.preset.space, self.random("sample"), self.config.start, self.tried)
         drawn = sampler.ask(Members(), self.config.population)
         return [self.add(member, params) for member, params in enumerate(drawn)]
 

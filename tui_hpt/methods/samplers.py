@@ -10,7 +10,7 @@ from tui_hpt.config.space import Space
 from tui_hpt.journal.members import Members
 
 
-class Sampler(Protocol):
+class FounderSampler(Protocol):
     def ask(self, members: Members, count: int) -> list[Params]:
         """The values of `count` more members, given those that there are and what they have scored."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,13 @@ from tui_hpt.engine.modules import blueprint
 from tui_hpt.engine.training.task import output_columns
 from tui_hpt.prediction.trained import Trained
 
-_ROWS_AT_ONCE = 2048
 
-
-def predictions(trained: Trained, x: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
-    """New columns for (row, input) inputs, by name.
+def predictions(trained: Trained, batches: Iterable[NDArray[np.float32]]) -> dict[str, NDArray[Any]]:
+    """New columns for batches of (row, input), by name.
 
     For classes, the first holds the likeliest one's place among them, and each class's probability follows.
     """
-    outputs = _outputs(trained, torch.from_numpy(x))
+    outputs = _outputs(trained, map(torch.from_numpy, batches))
     how, classes = trained.preprocessing, trained.saved["classes"]
     targets = how["target"]
     try:
@@ -42,7 +41,7 @@ def predictions(trained: Trained, x: NDArray[np.float32]) -> dict[str, NDArray[A
     return {f"predicted_{name}": values[:, at].copy() for at, name in enumerate(targets)}
 
 
-def _outputs(trained: Trained, x: Tensor) -> Tensor:
+def _outputs(trained: Trained, batches: Iterable[Tensor]) -> Tensor:
     saved = storage.load(trained.file)
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # The predictions may be going there.
@@ -56,7 +55,6 @@ def _outputs(trained: Trained, x: Tensor) -> Tensor:
         module.load_state_dict(saved["state_dict"], assign=not trained.build)
         module.eval()
         with torch.no_grad():
-            batches = x.split(_ROWS_AT_ONCE)
             # The user's `forward` may take a view of its input.
             return torch.cat([module(rows.contiguous() if trained.build else rows).float() for rows in batches])
 

@@ -1,8 +1,9 @@
 """New rows become the inputs that a model was trained on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from tui_hpt.tables.options import Options
 from tui_hpt.tables.table import TableFile, open_table
 from tui_hpt.text import counted
 
+_ROWS_AT_ONCE = 2048
 _FORMAT_1 = {"ignore_case": True}
 """How a table was read for weights that do not say."""
 _OF_THE_DATA = ("missing", "ignore_case", "date_format")
@@ -29,24 +31,37 @@ def open_rows(path: Path, preprocessing: dict[str, Any], given: Mapping[str, Any
     return open_table(path, options, [one["name"] for one in preprocessing["columns"]], usual)
 
 
-def encode(table: TableFile, preprocessing: dict[str, Any]) -> tuple[NDArray[np.float32], list[str]]:
-    """The (row, input) matrix, and notes on the cells that the model cannot use as they are."""
+def encode(table: TableFile, preprocessing: dict[str, Any]) -> tuple[Iterator[NDArray[np.float32]], list[str]]:
+    """The (row, input) matrix in batches of rows, and notes on the cells that the model cannot use as they are."""
     inputs = preprocessing["columns"]
     names = _locate(table, preprocessing)
-    encoding.require_room(table.rows, encoding.width_of(inputs))
-    x = np.zeros((table.rows, encoding.width_of(inputs)), np.float32, order="F")  # It is filled column by column.
-    means, stds = (np.broadcast_to(preprocessing[key], x.shape[1]) for key in ("mean", "std"))
-    start, notes = 0, []
-    for wanted in inputs:
-        name, end = names[wanted["name"]], start + encoding.width_of([wanted])
+    encoding.require_room(table.rows, len(inputs))
+    *starts, width = accumulate((encoding.width_of([wanted]) for wanted in inputs), initial=0)
+    means, stds = (np.broadcast_to(preprocessing[key], width).tolist() for key in ("mean", "std"))
+    cells = np.zeros((table.rows, len(inputs)), np.float32, order="F")  # A category is held as its place.
+    notes = []
+    for column, wanted, start in zip(cells.T, inputs, starts, strict=True):
+        name = names[wanted["name"]]
         values = encoding.read(table, name, wanted)
         if "categories" in wanted:
             notes += _unseen(table, name, values)
-        elif gaps := np.isnan(values).sum() if "fill" in wanted else 0:
+            column[:] = values
+            continue
+        if "fill" in wanted and (gaps := np.isnan(values).sum()):
             notes.append(f"{name}: {counted(gaps, 'gap')} filled with the median of the training rows")
-        encoding.write(x[:, start:end], wanted, values, float(means[start]), float(stds[start]))
-        start = end
-    return x, notes
+        encoding.write(column[:, None], wanted, values, means[start], stds[start])
+
+    def spread_out(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        x = np.zeros((len(rows), width), np.float32, order="F")
+        for column, wanted, start in zip(rows.T, inputs, starts, strict=True):
+            if "categories" in wanted:
+                out = x[:, start : start + encoding.width_of([wanted])]
+                encoding.write(out, wanted, column.astype(np.intp), means[start], stds[start])
+            else:
+                x[:, start] = column
+        return x
+
+    return (spread_out(cells[at : at + _ROWS_AT_ONCE]) for at in range(0, table.rows or 1, _ROWS_AT_ONCE)), notes
 
 
 def _unseen(table: TableFile, name: str, places: NDArray[np.intp]) -> list[str]:
