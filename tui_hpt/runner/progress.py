@@ -15,6 +15,7 @@ class Progress:
         self._lock, self._record, self._start = lock, record, start
         self._origin = start.began - record.view.seconds
         self._paused_at: float | None = None
+        self._planned_at = -1
         self._recent: deque[tuple[float, int]] = deque(maxlen=100)
 
     @property
@@ -35,7 +36,9 @@ class Progress:
         heartbeat.doing = doing or ("training again what was not saved" if pool.is_remaking() else "")
         heartbeat.seconds, heartbeat.member_steps = self.seconds, view.member_steps + pool.member_steps_under_way()
         heartbeat.step = max(view.step, pool.furthest_step())
-        heartbeat.planned = view.member_steps + self._start.method.remaining(view.members)
+        if view.version != self._planned_at:  # It goes through every member.
+            heartbeat.planned = view.member_steps + self._start.method.remaining(view.members)
+            self._planned_at = view.version
         heartbeat.silent = view.silent = pool.silent()
         if view.preset.compute.spread or len(self._start.crew.workers) > 1:
             heartbeat.workers = self._start.crew.described()
