@@ -62,9 +62,37 @@ def test_a_scripts_function_is_tuned_without_running_the_script_again_or_changin
         python("search.py")
     assert "differs in code.objective" in failure.value.stderr
 
+    Path("search.py").write_text(SCRIPT.replace("trials=6", "trials=7"))
+    assert json.loads(python("search.py").stdout)[0] == run_id and len(tui_hpt.load("mine").trials()) == 7
+
     Path("search.py").unlink()
     frame = tui_hpt.load("mine").resume({"method.trials": 8}, progress=False).trials()
     assert len(frame) == 8 and np.allclose(frame["valid_score"], (frame["x"] - 0.3) ** 2)
+
+
+def test_what_a_trial_saves_loads_in_the_script_and_its_error_names_the_scripts_line():
+    source = """
+    import copy, pickle, torch, tui_hpt, yaml
+
+    class Kept:
+        pass
+
+    def score(params):
+        torch.save({"params": params}, "checkpoint.pt")
+        with open("kept.pickle", "wb") as file:
+            pickle.dump([Kept(), yaml.safe_dump(params), copy.deepcopy(params)], file)
+        return params["x"] / 0
+
+    try:
+        tui_hpt.tune(score, {"x": "uniform(0, 1)"}, trials=1, direction="min")
+    except tui_hpt.Problem as problem:
+        print(problem)
+    kept, text, copied = pickle.load(open("kept.pickle", "rb"))
+    assert type(kept) is Kept and type(copied) is dict
+    assert torch.load("checkpoint.pt")["params"] == yaml.safe_load(text) == copied
+    """
+    Path("search.py").write_text(textwrap.dedent(source))
+    assert 'search.py", line 11, in score\n    return params["x"] / 0' in python("search.py").stdout
 
 
 def test_a_function_without_a_file_yields_scores_and_the_frames_hold_plain_values():
@@ -102,7 +130,10 @@ def test_a_command_and_a_preset_with_a_model_from_here():
     assert run.best.valid["accuracy"] > 0.8 and run.summary()["best"]["test"] == run.best.test
 
 
-def test_an_interrupt_stops_the_run_and_it_goes_on_later():
+def test_an_interrupt_stops_the_run_and_it_goes_on_later(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def slow(params):
         time.sleep(0.1)
         return params["x"]
@@ -114,7 +145,7 @@ def test_an_interrupt_stops_the_run_and_it_goes_on_later():
 
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        tui_hpt.tune(slow, SPACE, trials=10_000, direction="max")
+        tui_hpt.tune(slow, SPACE, trials=1000, direction="max")
     run = tui_hpt.load()
     assert run.status == "stopped"
     assert run.resume(wait=False).status == "running" and run.stop().status == "stopped"
@@ -126,7 +157,7 @@ def test_an_interrupt_stops_the_run_and_it_goes_on_later():
         ({"direction": None}, tui_hpt.InputError, "direction"),
         ({"trials": 0}, tui_hpt.InputError, "trials"),
         ({"params": {"x": range(3)}}, tui_hpt.InputError, "params.x: a range cannot be stored"),
-        ({"params": SPACE | {"unheard_of": "uniform(0, 1)"}}, tui_hpt.InputError, "unheard_of"),
+        ({"params": SPACE | {"p": "uniform(0, 1)"}}, tui_hpt.InputError, "params.p"),
         ({"objective": lambda p, lock=threading.Lock(): 0}, tui_hpt.InputError, "cannot be sent to a worker"),  # noqa: B008
         ({"objective": lambda params: params["x"] / 0}, tui_hpt.Problem, "ZeroDivisionError"),
     ],

@@ -2,15 +2,19 @@
 
 import ast
 import contextlib
+import copy
 import importlib.util
 import os
 import re
 import sys
 import traceback
 import types
+from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
+
+import yaml
 
 from tui_hpt import codecopy
 from tui_hpt.config.nesting import Place
@@ -177,8 +181,19 @@ class Watched(dict[str, Any]):
         self.read.update(self)
         return super().values()
 
+    def __copy__(self) -> dict[str, Any]:
+        return dict(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[str, Any]:
+        return copy.deepcopy(dict(self), memo)
+
     def __reduce__(self) -> Any:
-        return dict, (dict(self),)
+        # Of the classes that a pickle can name for a mapping, `torch.load` allows this one by default, and not `dict`.
+        return OrderedDict, (), None, None, iter(self.items())
+
+
+for _dumper in (yaml.SafeDumper, yaml.Dumper):
+    _dumper.add_representer(Watched, yaml.SafeDumper.represent_dict)
 
 
 def among(names: Iterable[str], words: Collection[str], places: Mapping[str, Place]) -> set[str]:

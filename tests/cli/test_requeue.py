@@ -8,7 +8,7 @@ import time
 import pytest
 from support import cli, exported, finish, preset_file, sets, small
 
-from tui_hpt.config.amending import amend, placement_changes
+from tui_hpt.config.amending import PLACEMENT, amend, changes
 from tui_hpt.journal import lock, runs
 from tui_hpt.journal.events import Amend
 from tui_hpt.outputs.listing import listed
@@ -40,7 +40,7 @@ def test_a_placement_carries_over_whole(placement):
     wanted = small("pbt", *placement)
     for before in (["compute.address=node1:6379", "compute.workers=2"], ["compute.devices=[0, 1, 3]"]):
         preset = small("pbt", *before)
-        assert amend(preset, placement_changes(preset, wanted)) == wanted
+        assert amend(preset, changes(preset, wanted, PLACEMENT)) == wanted
 
 
 def test_a_name_goes_on_where_the_command_says_and_keeps_its_extension():

@@ -113,11 +113,11 @@ def test_a_higher_limit_lets_the_best_member_go_on():
     assert run.run().members[winner].at == 60
 
 
-@pytest.mark.parametrize("score", [noisy, lambda params, step: 1.0])
-def test_few_members_keep_their_state(score):
+@pytest.mark.parametrize(("score", "share"), [(noisy, 1 / 5), (lambda params, step: 1.0, 1 / 2)])
+def test_few_members_keep_their_state(score, share):
     run = simulate(preset_of(trials=300, sampler="random"), score)
     assert run.most_alive <= 12
-    assert steps_spent(run) < 300 * 27 / 5
+    assert steps_spent(run) < 300 * 27 * share
 
 
 @pytest.mark.parametrize("workers", [1, 4])
@@ -289,3 +289,13 @@ def test_tpe_says_what_to_install(monkeypatch):
     monkeypatch.delitem(sys.modules, "tui_hpt.methods.search.tpe", raising=False)
     with pytest.raises(Refusal, match=r"hpt-tui\[tpe\]"):
         simulate(preset_of(PLANE, trials=5, sampler="tpe"))
+
+
+@pytest.mark.parametrize("pause", [True, False])
+def test_first_scores_that_are_all_equal_stop_nobody_for_their_number(pause):
+    def from_before_training(params, step):
+        return -1.0 if step == 1 else bowl(params, step)
+
+    members = simulate(preset_of(trials=40, pause=pause), from_before_training).members
+    assert sum(member.last.step > 1 for member in members.values()) >= 38
+    assert max(member.last.score for member in members.values()) > -0.02

@@ -15,7 +15,8 @@ from tui_hpt.views import summary
 
 
 def starter(progress: bool) -> Starter:
-    return Starter(lambda: Host(awaits_background=True), _display().say if progress else lambda _: None, detach=True)
+    say = _display().say if progress else lambda _: None
+    return Starter(lambda: Host(awaits_background=True), say, detach=True, for_python=True)
 
 
 def follow(started: Job | Run, *, wait: bool, progress: bool) -> Run:

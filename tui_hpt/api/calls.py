@@ -9,7 +9,7 @@ from typing import Any, Literal
 from tui_hpt.api import background, functions
 from tui_hpt.api.results import Run
 from tui_hpt.api.searching import Search, title_of
-from tui_hpt.api.settings import Settings, assignments_for, plain_table
+from tui_hpt.api.settings import Settings, assignments_for, plain_table, reference_to
 from tui_hpt.config import library, loading
 from tui_hpt.errors import InputError
 from tui_hpt.journal import runs
@@ -43,7 +43,7 @@ def tune(
         time: How long the search may take, such as `"2h"`.
         workers: How many trials run at once.
         settings: Any other setting of a preset by its dotted key, such as `{"train.timeout": "30m"}`.
-        name: Names the run. If there is one of that name, it is continued.
+        name: Names the run. If there is one of that name, it is continued, up to the budget that is given now.
         wait: If false, return once the run has started. It goes on in the background.
         progress: Show progress on standard error while waiting.
 
@@ -52,11 +52,10 @@ def tune(
         Problem: The run has failed, as when every trial has.
     """
     origin, space = "tui_hpt.tune", plain_table(params or {}, "params")
-    assignments = assignments_for(settings, name, space)
-    search = Search(metric, direction, trials, time, workers, assignments)  # type: ignore[arg-type]
+    search = Search(metric, direction, trials, time, workers, assignments_for(settings, name))  # type: ignore[arg-type]
     if callable(objective):
-        search.assignments.extend(assignments_for({"code.objective": objective}, name, space))
-        preset, title = search.preset({"params": space}, origin), functions.name_of(objective)
+        code = {"objective": reference_to(objective, "code.objective", name)}
+        preset, title = search.preset({"code": code, "params": space}, origin), functions.name_of(objective)
     else:
         table = search.table_for(_words(objective))
         table["params"] |= space
@@ -88,7 +87,7 @@ def run(
         entry = library.find(os.fspath(preset))
         origin, title, folder = str(entry.path), entry.name, entry.path.absolute().parent
         table = loading.table_in(loading.read_text(entry.path), entry.path)
-    loaded = loading.build(table, origin, assignments_for(settings, name, table.get("params", ())), folder)
+    loaded = loading.build(table, origin, assignments_for(settings, name), folder)
     started = background.starter(progress).start(loaded, origin, title, name)
     return Run(background.follow(started, wait=wait, progress=progress))
 

@@ -6,12 +6,15 @@ It is pickled with all that it refers to, so the caller's script is never run ag
 import contextlib
 import hashlib
 import inspect
+import io
+import marshal
 import pickle
 import shutil
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -27,35 +30,69 @@ import pickle
 import sys
 from pathlib import Path
 
-NAMES_IT_MAY_READ = {names!r}
+STRINGS = {names!r}  # A hyperparameter among them may be read under some condition.
 sys.path += [folder for folder in {folders!r} if folder not in sys.path]
-given = pickle.loads(Path(__file__).with_suffix(".pickle").read_bytes())
+with Path(__file__).with_suffix(".pickle").open("rb") as file:
+    unpickler = pickle.Unpickler(file)
+    given, classes = unpickler.load(), unpickler.load()
+# So that their objects can be pickled here, and loaded in the script that defines them.
+vars(sys.modules["__main__"]).update(classes)
 '''
 _KEPT_UNUSED = 24 * 3600
 """Seconds for which a file that no run names stays, since its run may be about to start."""
+
+
+class _Pickler(cloudpickle.Pickler):
+    """It notes the script's own classes, and the strings that its code spells out."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.classes: dict[str, type] = {}
+        self.strings: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle would leave out its file's name, which tracebacks need.
+            self.strings.update(_strings_in(value))
+            return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, type) and value.__module__ == "__main__" and value.__qualname__.isidentifier():
+            self.classes[value.__qualname__] = value
+        return super().reducer_override(value)
+
+
+def _strings_in(constant: object) -> Iterator[str]:
+    if isinstance(constant, str):
+        yield constant
+    elif isinstance(constant, CodeType):
+        yield from _strings_in(constant.co_consts)
+    elif isinstance(constant, tuple | frozenset):
+        for item in constant:
+            yield from _strings_in(item)
 
 
 def name_of(function: Callable[..., Any]) -> str:
     return getattr(getattr(function, "func", function), "__name__", type(function).__name__).strip("<>")
 
 
-def store(function: Callable[..., Any], names: Collection[str], earlier: object = None) -> str:
-    """Returns its `file.py:name`. `names` are the hyperparameters, of which those that it spells out count as read.
+def store(function: Callable[..., Any], earlier: object = None) -> str:
+    """Returns its `file.py:name`.
 
     `earlier` is what a run that is to be continued has in its place. That stands if it has the same source.
     """
     source = _source_digest(function)
     if source and isinstance(earlier, str) and Path(earlier).parent.name.startswith(f"{source}-"):
         return earlier
+    pickler = _Pickler(content := io.BytesIO())
     try:
-        pickled = cloudpickle.dumps(function)
+        pickler.dump(function)
+        pickler.dump(dict(pickler.classes))
     except (pickle.PicklingError, TypeError, RuntimeError, ValueError) as error:
         raise InputError(
             f"{name_of(function)} uses something that cannot be sent to a worker: {error}. Make that inside it"
         ) from error
+    pickled = content.getvalue()
     loader = _LOADER.format(
         name=ascii(name_of(function)).replace('"', ""),
-        names=sorted(name for name in names if name.encode() in pickled),
+        names=sorted(pickler.strings),
         folders=[str(Path(folder).absolute()) for folder in sys.path],
     ).encode()
     _remove_unused()

@@ -1,7 +1,7 @@
 """Python values as a preset holds them."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tui_hpt.api import functions
@@ -15,16 +15,20 @@ Settings = Mapping[str, Any]
 """By dotted key, as `--set` has them. None removes a setting."""
 
 
-def assignments_for(settings: Settings | None, run_name: str | None = None, names: Collection[str] = ()) -> list[str]:
-    """Each setting as `KEY=VALUE`. Functions and classes are stored, unless the run of that name has them already."""
+def assignments_for(settings: Settings | None, run_name: str | None = None) -> list[str]:
+    """Each setting as `KEY=VALUE`."""
     assignments = []
     for key, value in (settings or {}).items():
-        if callable(value):
-            earlier = runs.named(run_name) if run_name else None
-            stored = dict(loading.flatten(read_created(earlier.journal)[0].preset)) if earlier else {}
-            value = functions.store(value, names, stored.get(key))
-        assignments.append(f"{key}=" if value is None else f"{key}={loading.as_typed(_plain(value, key))}")
+        given = reference_to(value, key, run_name) if callable(value) else value
+        assignments.append(f"{key}=" if given is None else f"{key}={loading.as_typed(_plain(given, key))}")
     return assignments
+
+
+def reference_to(function: Callable[..., Any], key: str, run_name: str | None) -> str:
+    """The `file.py:name` of a function or a class. It is stored, unless the run of that name has it under this key."""
+    earlier = runs.named(run_name) if run_name else None
+    stored = dict(loading.flatten(read_created(earlier.journal)[0].preset)) if earlier else {}
+    return functions.store(function, stored.get(key))
 
 
 def plain_table(table: Mapping[str, Any], key: str, *, without_code: bool = False) -> loading.Table:

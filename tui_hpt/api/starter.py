@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tui_hpt.config import loading, readiness
-from tui_hpt.config.amending import differences_in_work, placement_changes
+from tui_hpt.config.amending import BUDGET, PLACEMENT, changes, differences_in_work
 from tui_hpt.config.preset import Preset
 from tui_hpt.errors import InputError
 from tui_hpt.hosting.host import Host
@@ -23,6 +23,8 @@ class Starter:
     """Called only once there is a job for it."""
     say: Callable[[str], None]
     detach: bool
+    for_python: bool = False
+    """Repeating a name with a larger budget then extends that run, where a command would be refused."""
 
     def start(self, preset: Preset, origin: str, title: str, name: str | None) -> Job | Run:
         """Start a run, or go on with the one that has this name. Errors in the preset name its `origin`."""
@@ -40,7 +42,8 @@ class Starter:
         )  # It needs NumPy, which a new run imports on another thread.
 
         key, value = doubled_budget(run.read().view)
-        self.say(f"Run {run.id} has finished. To extend it, raise its budget, as in --set {key}={value}")
+        example = f"run.resume({ {key: value}!r})" if self.for_python else f"--set {key}={value}"
+        self.say(f"Run {run.id} has finished. To extend it, raise its budget, as in {example}")
         return run
 
     def branch(self, parent: Run, assignments: list[str]) -> Job:
@@ -66,7 +69,10 @@ class Starter:
         view = run.read().view
         # The first preset counts too: a requeued job repeats its command after the run was extended.
         earlier_presets = view.preset, view.first_preset
-        if differing := min((differences_in_work(earlier, preset) for earlier in earlier_presets), key=len):
+        differing = min((differences_in_work(earlier, preset) for earlier in earlier_presets), key=len)
+        if differing and self.for_python and set(differing) <= set(BUDGET):
+            return self.resume(run, changes(view.preset, preset, (*BUDGET, *PLACEMENT)))
+        if differing:
             raise InputError(
                 f"The run called '{view.created.name}' has another preset, which differs in {', '.join(differing)}. "
                 "Choose another name, or change its budget with resume"
@@ -74,7 +80,7 @@ class Starter:
         if host := lock.doubtful_host(run):
             self.say(f"Run {run.id} was last seen on {host}. Waiting up to {lock.STALE:.0f} s to see if it still runs")
             lock.wait_for_next_beat(run)
-        return self.resume(run, [] if _is_complete(run) else placement_changes(view.preset, preset))
+        return self.resume(run, [] if _is_complete(run) else changes(view.preset, preset, PLACEMENT))
 
 
 def _is_complete(run: Run) -> bool:

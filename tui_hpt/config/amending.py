@@ -29,8 +29,8 @@ def differences_in_work(first: Preset, second: Preset) -> list[str]:
     return [key for key in differences(first, second) if not key.startswith(PLACEMENT)]
 
 
-def placement_changes(preset: Preset, wanted: Preset) -> list[str]:
-    """The assignments that give `preset` the placement of `wanted`."""
+def changes(preset: Preset, wanted: Preset, among: tuple[str, ...]) -> list[str]:
+    """The assignments that give `preset` the values of `wanted`, for keys that start with one of `among`."""
     values = dict(flatten(wanted.stored()))
-    keys = [key for key in differences(preset, wanted) if key.startswith(PLACEMENT)]
+    keys = [key for key in differences(preset, wanted) if key.startswith(among)]
     return [f"{key}=" if values.get(key) is None else f"{key}={as_typed(values[key])}" for key in keys]

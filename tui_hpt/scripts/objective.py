@@ -73,7 +73,7 @@ class ObjectiveMembers(ScriptMembers):
         named = given if isinstance(given, Mapping) else {self._metric: given}
         if isinstance(given, Mapping) and len(given) == 1 and not self._preset.train.metrics:
             named = {self._metric: next(iter(given.values()))}
-        return {str(name): usercode.number(value, _RULE) for name, value in named.items()}
+        return {str(name): usercode.number(value, f"{_RULE}. '{name}' should be one") for name, value in named.items()}
 
 
 def _seed(seed: int) -> None:

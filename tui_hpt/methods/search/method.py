@@ -141,7 +141,7 @@ class Search(Method):
         room = _MOST_PAUSED + self._block_size(members) // 2
         for at, paused in self._paused(members).items():
             hopeful = [member for member in paused if not self._is_hopeless(member.id, at)]
-            kept = {member.id for member in hopeful[:room]}
+            kept = {member.id for member in (hopeful if self._ladder.tells_nothing(at) else hopeful[:room])}
             losers |= {member.id: member for member in paused if member.id not in kept}
         return [drop(member, "cut") for member in losers.values()]
 
@@ -171,8 +171,9 @@ class Search(Method):
         return []
 
     def _has_seat(self, member: Member, *, can_wait: bool) -> bool:
-        """It ranks high enough in its rung to go on."""
-        return self._ladder.rungs[member.at].rank(member.id) < self._ladder.seats(member.at, can_wait=can_wait)
+        """It ranks high enough in its rung to go on, or the rung tells nobody apart."""
+        rank = self._ladder.rungs[member.at].rank(member.id)
+        return self._ladder.tells_nothing(member.at) or rank < self._ladder.seats(member.at, can_wait=can_wait)
 
     def _finalists(
         self, members: Members, block: int, allowance: Allowance, promotions: list[Stretch], newcomers: int

@@ -22,6 +22,7 @@ A sampler that is learning fast makes every new member a leader, and the next wo
 """
 _MOST_TO_FIRST = 64
 """A full training is at most this many times as long as the first rung, or first scores would say too little."""
+_FEWEST_LEVEL = 3
 
 
 class Rung:
@@ -37,6 +38,11 @@ class Rung:
     def enter(self, member: int, standing: Standing) -> None:
         entry = self._entries[member] = (*standing, -member)
         bisect.insort(self._sorted, entry)
+
+    @property
+    def is_level(self) -> bool:
+        """Several have come, and all with the very same scores."""
+        return len(self._sorted) >= _FEWEST_LEVEL and self._sorted[0][:-1] == self._sorted[-1][:-1]
 
     def rank(self, member: int) -> float:
         """How many are better. Of equals, the earlier member is."""
@@ -106,6 +112,10 @@ class Ladder:
     def next_stop(self, at: int) -> int:
         place = max(self.first, self._places[bisect.bisect_right(self._places, at)])
         return place if self.has_rung(place) else self._budget.limit
+
+    def tells_nothing(self, at: int) -> bool:
+        """It is the first rung and all are level in it, as when first scores are from before any training."""
+        return at == self.first and self.rungs[at].is_level
 
     def seats(self, at: int, *, can_wait: bool) -> int:
         """How many of a rung's members go on. Rounding down makes the first wait for rivals, if they `can_wait`."""
