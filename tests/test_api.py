@@ -70,6 +70,7 @@ def test_a_scripts_function_is_tuned_without_running_the_script_again_or_changin
     assert len(frame) == 8 and np.allclose(frame["valid_score"], (frame["x"] - 0.3) ** 2)
 
 
+@pytest.mark.slow
 def test_what_a_trial_saves_loads_in_the_script_and_its_error_names_the_scripts_line():
     source = """
     import copy, pickle, torch, tui_hpt, yaml
@@ -113,6 +114,7 @@ def test_a_function_without_a_file_yields_scores_and_the_frames_hold_plain_value
     )
 
 
+@pytest.mark.slow
 def test_a_command_and_a_preset_with_a_model_from_here():
     Path("train.py").write_text("import sys; print('val_loss', sys.argv[1].partition('=')[2])")
     best = tui_hpt.tune(
@@ -168,6 +170,7 @@ def test_faults_are_raised_with_their_cause(arguments, kind, cause):
         tui_hpt.tune(**usual | arguments, progress=False)
 
 
+@pytest.mark.slow
 def test_stored_functions_go_once_no_run_names_them(home):
     for centre in (0.1, 0.2):
         tui_hpt.tune(lambda p, centre=centre: p["x"] - centre, SPACE, trials=1, direction="min", progress=False)

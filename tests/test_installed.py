@@ -17,6 +17,7 @@ def odd_folder(monkeypatch):
     monkeypatch.setenv("HPT_TUI_HOME", str(folder / "où ça"))
 
 
+@pytest.mark.slow
 def test_digits_pbt_from_the_shell():
     summary = strict_json(cli("run", "digits-pbt", "--set", "train.steps=1200", "--json").stdout)
     assert summary["best"]["valid"]["accuracy"] > 0.9 and summary["result"]["replacements"] > 0
@@ -27,6 +28,7 @@ def test_digits_pbt_from_the_shell():
     assert cli("--version").stdout.startswith("hpt-tui 0.")
 
 
+@pytest.mark.slow
 def test_tune_on_a_script_and_from_python():
     python = str(Path(PROGRAM).with_name("python"))
     Path("train.py").write_text("import sys; print('val_loss', sys.argv[1].partition('=')[2])")
@@ -39,6 +41,7 @@ print(run.best.params["lr"] == run.trials()["lr"].min(), len(tui_hpt.load("lates
     assert subprocess.check_output([python, "-c", example], text=True) == "True 5\n"
 
 
+@pytest.mark.slow
 def test_digits_pbt_in_the_console():
     with Terminal() as terminal:
         terminal.see("digits-pbt")
@@ -79,6 +82,7 @@ PAST_A_LIMIT = {
 
 
 @pytest.mark.parametrize("words", PAST_A_LIMIT)
+@pytest.mark.slow
 def test_past_a_limit_the_refusal_takes_little_memory(words):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (1_500_000_000,) * 2)
@@ -89,6 +93,7 @@ def test_past_a_limit_the_refusal_takes_little_memory(words):
     assert words in cli("run", "big.toml", status=2, preexec_fn=cap).stderr
 
 
+@pytest.mark.slow
 def test_a_table_from_training_to_predictions():
     Path("t.csv").write_text("size,kind\n" + "".join(f"{at % 2 + at / 100},{'ab'[at % 2]}\n" for at in range(40)))
     Path("p.toml").write_text('params.lr = 0.05\ntrain.steps = 100\n[data]\nsource = "t.csv"\ntarget = "kind"')

@@ -14,6 +14,7 @@ from tui_hpt.derivation import replay
 from tui_hpt.derivation.branch import origin
 from tui_hpt.hosting.host import Host
 from tui_hpt.views.importance import study_of
+from tui_hpt.views.inherited import inherited_best, inherited_lead
 
 BAD_RATES = "method.start=[{lr = 1e-4}, {lr = 2e-4}]", "method.population=2"
 LOW_START = f"method.start=[{', '.join(['{lr = 2e-3}'] * 8)}]"
@@ -86,10 +87,10 @@ def test_a_worse_branch_exports_its_ancestors_result(method):
     assert bool(result(parent)["method"].get("changes")) == (method == "pbt")
     best = parent.read().view.best
     view = grandchild.read().view
-    found = inherited.inherited_best(view)
+    found = inherited_best(view)
     assert (found["weights"], found["member"], found["step"]) == (parent.id, best.member, best.step)
     assert found["score"] == best.valid["loss"]
-    assert f"Run {parent.id} holds its weights" in inherited.inherited_lead(view)
+    assert f"Run {parent.id} holds its weights" in inherited_lead(view)
 
 
 def test_of_two_hyperband_runs_the_better_finalist_is_exported():
@@ -106,14 +107,14 @@ def test_of_two_hyperband_runs_the_better_finalist_is_exported():
 def test_a_better_branch_keeps_its_own_winner():
     child = branch(finish(small("random", *BAD_RATES)), "method.start=[{lr = 0.1}]")
     assert result(child)["params"]["lr"] == 0.1
-    assert inherited.inherited_lead(child.read().view) is inherited.inherited_best(child.read().view) is None
+    assert inherited_lead(child.read().view) is inherited_best(child.read().view) is None
 
 
 def test_the_best_trial_inside_the_priors_leads_though_nobody_kept_its_weights():
     parent = finish(small("random", "train.metric=loss", "method.start=[{lr = 0.1}, {lr = 0.01}, {lr = 1e-3}]"))
     child = branch(parent, *BAD_RATES, "params.lr=loguniform(1e-4, 0.01)")
     assert result(child)["params"]["lr"] == 0.01
-    assert "No run kept its weights" in inherited.inherited_lead(child.read().view)
+    assert "No run kept its weights" in inherited_lead(child.read().view)
 
 
 def test_validation_loss_decides_a_tie_with_the_parent():
@@ -133,12 +134,12 @@ def test_halving_compares_at_the_branchs_budget():
     assert result(branch(parent, *BAD_RATES, "train.steps=48"))["params"]["lr"] <= 2e-4
     shorter = branch(parent, *BAD_RATES, "train.steps=8").read().view
     at_8 = min(float(row["valid_loss"]) for row in history(parent) if row["step"] == "8")
-    assert inherited.inherited_best(shorter)["score"] == at_8
+    assert inherited_best(shorter)["score"] == at_8
 
 
 def test_a_schedule_that_leaves_the_priors_or_the_budget_does_not_lead():
     parent = finish(small("pbt", *LIVELY_PBT))
-    shorter = inherited.inherited_best(branch(parent, *BAD_RATES, "train.steps=12").read().view)
+    shorter = inherited_best(branch(parent, *BAD_RATES, "train.steps=12").read().view)
     assert shorter["score"] == min(float(row["valid_loss"]) for row in history(parent) if int(row["step"]) <= 12)
     top = 0.99 * result(parent)["params"]["lr"]
     narrower = result(branch(parent, *BAD_RATES, f"params.lr=loguniform(1e-4, {top})"))
@@ -160,7 +161,7 @@ def test_a_comparison_is_won_by_the_mean_over_all_seeds():
         assert result(child)["params"]["lr"] == rates[means.argmin()]
         if means.argmin() != losses(child).argmin():
             overruled += 1
-            assert inherited.inherited_best(child.read().view)["score"] == pytest.approx(means.min())
+            assert inherited_best(child.read().view)["score"] == pytest.approx(means.min())
     assert overruled
 
 
@@ -269,7 +270,7 @@ def test_the_lead_is_found_without_scikit_learn():
     code = f"""
 import sys
 from tui_hpt.journal import runs
-from tui_hpt.derivation.replay import inherited_lead
+from tui_hpt.views.inherited import inherited_lead
 assert inherited_lead(runs.find({child.id!r}).read().view)
 assert not {{"sklearn", "scipy", "torch"}} & sys.modules.keys()
 """

@@ -6,6 +6,7 @@ from support import finish, small, summary
 from tui_hpt.analysis import comparison
 from tui_hpt.analysis.studentized import critical_range
 from tui_hpt.config import library, loading
+from tui_hpt.derivation.replay import best_preset
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.view import RunView
 from tui_hpt.views import compare
@@ -40,7 +41,7 @@ def assert_best(view, cell, member):
     assert compare.result(view)["best"] == cell
     assert f"lr {RATES[cell]}," in compare.verdict(view)[0]
     assert compare.best_score(view) == compare.result(view)["cells"][cell]["mean"]
-    assert compare.best_preset(view).params["lr"] == RATES[cell]
+    assert best_preset(view).params["lr"] == RATES[cell]
     assert comparison.winner(view) == member
 
 
@@ -120,6 +121,7 @@ DEVIATIONS = {
 
 @pytest.mark.parametrize("seeds", [2, 3, 5])
 @pytest.mark.parametrize("kind", [*DEVIATIONS, "counts"])
+@pytest.mark.slow
 def test_among_equally_good_cells_one_is_called_worse_in_at_most_one_grid_of_twenty(kind, seeds):
     rng = np.random.default_rng(seeds)
     if kind == "counts":  # Errors on 36 validation rows, on which seeds often agree exactly.
@@ -165,6 +167,7 @@ def test_one_seed_allows_no_test():
     assert [compare.result(view)[key] for key in ("tied", "unsteady", "worse")] == [None, [1], [2]]
 
 
+@pytest.mark.slow
 def test_digits_optimizers_ties_only_good_cells_and_finds_the_steadily_bad_ones():
     result = summary(finish(loading.load(library.find("digits-optimizers").path, ["train.eval_every=30 epochs"])))[
         "result"

@@ -13,6 +13,7 @@ from tui_hpt.analysis.importance import Importance
 from tui_hpt.analysis.trials import Study
 from tui_hpt.config.loading import build
 from tui_hpt.config.priors import parse_prior
+from tui_hpt.derivation import branch
 from tui_hpt.hosting.host import Host
 from tui_hpt.journal import events as ev
 from tui_hpt.journal.view import RunView
@@ -91,7 +92,7 @@ def test_sgd_on_diabetes_proposes_no_rate_that_diverged(method, seed):
 
 def test_a_cell_that_diverged_is_the_worst_and_stays_so_in_a_branch():
     parent = finish(preset := diabetes("compare", lr="choices([1e-3, 0.01, 0.05, 10, 30])"))
-    origin = views.origin(parent, parent.read().view, child := preset.model_copy(update={"seed": 1}))
+    origin = branch.origin(parent, parent.read().view, child := preset.model_copy(update={"seed": 1}))
     (job := Host().start(child, "test", origin=origin)).ended.result(60)
     for run, trials in ((parent, 10), (job.run, 20)):
         found = importance(run)
@@ -106,7 +107,7 @@ def test_a_branch_does_not_widen_back_to_where_its_parent_diverged():
     table |= {"train": {"steps": 1, "metric": "loss"}, "method": {"name": "random", "population": 60}}
     parent = finish(build(table, "test"))
     child = build(table, "test", ["params.lr=uniform(0, 0.45)"])
-    (job := Host().start(child, "test", origin=views.origin(parent, parent.read().view, child))).ended.result(60)
+    (job := Host().start(child, "test", origin=branch.origin(parent, parent.read().view, child))).ended.result(60)
     assert 0.45 < parse_prior(propose(importance(job.run), child)["lr"]).high < 0.5
 
 

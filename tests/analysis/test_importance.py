@@ -113,6 +113,7 @@ def test_what_has_no_answer_gets_a_sentence(rows, cause):
         Importance(reading.read(Path("t.csv"), Said(), None, {}))
 
 
+@pytest.mark.slow
 def test_a_file_that_optuna_wrote():
     def objective(trial):
         rate, layers = trial.suggest_float("lr", 1e-5, 1, log=True), trial.suggest_int("layers", 1, 30)
@@ -191,6 +192,7 @@ def test_a_pbt_gain_after_a_copy_starts_from_the_donors_score():
         )
 
 
+@pytest.mark.slow
 def test_a_branch_records_its_parent_and_inherits_the_trials_inside_its_priors():
     parent = finish(small("random", "method.population=12", "method.start=[{lr = 0.01}, {lr = 0.3}]"))
     inside = {row["lr"] for row in history(parent) if float(row["lr"]) >= 0.01}

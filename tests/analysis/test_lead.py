@@ -144,7 +144,8 @@ def test_an_older_cache_gains_the_lead_and_a_current_one_is_listed_without_numpy
     cache.write_text(json.dumps(older))
     assert listed(run)["lead"]["within"] == 2
     code = (
-        "import sys; from tui_hpt.cli import output; from tui_hpt.views import runs, summary;"
+        "import sys; from tui_hpt.cli import output; from tui_hpt.views import runs;"
+        "from tui_hpt.outputs import listing;"
         "output.write_table(runs.table(listing.list_runs(), 0)); assert 'numpy' not in sys.modules"
     )
     assert "100.00%" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

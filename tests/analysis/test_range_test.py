@@ -4,6 +4,7 @@ from support import finish, small, summary
 
 from tui_hpt.analysis import range_test
 from tui_hpt.config.loading import build
+from tui_hpt.derivation.range_test import onward
 from tui_hpt.views import lr_find
 
 
@@ -46,4 +47,4 @@ def test_the_noise_of_the_first_averages_is_not_the_steepest_fall():
 @pytest.mark.parametrize("method", ["train", "pbt"])
 def test_a_preset_made_from_the_sweep_keeps_its_loss(method):
     sweep = "data.source=diabetes", "train.loss=mae", "train.steps=200", "method.lr_end=100"
-    assert lr_find.onward(finish(small("lr-find", *sweep)).read().view, method).train.loss == "mae"
+    assert onward(finish(small("lr-find", *sweep)).read().view, method).train.loss == "mae"

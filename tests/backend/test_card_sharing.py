@@ -41,6 +41,7 @@ def card(monkeypatch):
 
 
 @pytest.mark.parametrize(("load", "room", "workers"), [(30, 8, 3), (30, 2, 2), (1, 8, 4), (60, 8, 1)])
+@pytest.mark.slow
 def test_as_many_workers_share_a_card_as_pay_fit_and_have_members(card, load, room, workers):
     card.update(load=load, room=room)
     run = finish(troubled(*PBT, *SLOW))

@@ -46,6 +46,7 @@ def without(member, rows):
         ("segfault", "state", ["in state_dict", "SIGSEGV"]),
     ],
 )
+@pytest.mark.slow
 def test_that_member_fails_and_the_others_finish_as_if_it_had_not(trouble, place, words, workers):
     settings = f"data.trouble={trouble}", f"data.place={place}", f"compute.workers={workers}"
     more = {"hang": "train.timeout=1", "segfault": "checkpoint.every=1e-6"}.get(trouble, "train.timeout=")

@@ -31,6 +31,7 @@ def launch(*arguments):
 
 
 @pytest.mark.parametrize("how", ["stop", "stop --force", "SIGTERM", "SIGTERM to all", "SIGKILL"])
+@pytest.mark.slow
 def test_a_hung_run_ends_leaves_no_process_and_resumes(how):
     with launch("run", troubled_file(), *sets(*HANG)) as runner:
         until(Path("hanging").exists)
@@ -45,6 +46,7 @@ def test_a_hung_run_ends_leaves_no_process_and_resumes(how):
     assert history(runs.find("latest")) == history(finish(troubled()))
 
 
+@pytest.mark.slow
 def test_sigterm_to_every_process_of_a_job_fails_no_member():
     slow = "data.pause=0.1", "compute.workers=2"
     with launch("run", troubled_file(), *sets(*slow)) as runner:
@@ -108,6 +110,7 @@ async def test_a_silent_member_is_shown_its_log_says_where_and_it_can_be_dropped
     assert [row["member"] for row in history(job.run) if row["step"] == "8"] == ["0", "1", "3"]
 
 
+@pytest.mark.slow
 def test_logs_follow_a_live_run_to_its_end():
     run = cli("run", troubled_file(), *sets("data.pause=0.1"), "--detach").stdout.strip()
     assert cli("logs", run, "3", "--follow").stdout == "".join(f"k 3 trains from step {at}\n" for at in (0, 2, 4, 6))
@@ -144,6 +147,7 @@ def test_killing_workers_and_the_runner_at_random_loses_and_doubles_nothing(meth
     ]
 
 
+@pytest.mark.slow
 def test_sigterm_while_an_extension_starts_keeps_the_extension():
     run = finish(small("pbt", "train.steps=12"))
     with launch("resume", run.id, "--set", "train.steps=24") as runner:
@@ -155,6 +159,7 @@ def test_sigterm_while_an_extension_starts_keeps_the_extension():
     assert history(run) == history(finish(small()))
 
 
+@pytest.mark.slow
 def test_processes_that_start_with_one_name_make_one_run():
     file = preset_file()
     starters = [launch("run", file, "--name", "job", *sets("train.steps=4000")) for _ in range(4)]

@@ -23,6 +23,7 @@ def losses(run):
 
 @pytest.mark.usefixtures("own_code")
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "search"])  # It goes by the order of results.
+@pytest.mark.slow
 def test_trainers_score_the_same_on_any_number_of_workers(method):
     one, three = (finish(with_trainer(method, f"compute.workers={count}")) for count in (1, 3))
     assert exported(one, "history") == exported(three, "history")
@@ -34,6 +35,7 @@ def test_trainers_score_the_same_on_any_number_of_workers(method):
 @pytest.mark.parametrize(
     "make", [small, lambda method, *more: with_model(method, "code.model=own.py:sequential", *more)]
 )
+@pytest.mark.slow
 def test_stacked_members_agree_up_to_rounding_and_resume_on_other_workers(method, make):
     spread = resume(finish(make(method, "compute.workers=2", "train.steps=12")), "compute.workers=3", "train.steps=24")
     local = finish(make(method))
@@ -87,7 +89,7 @@ def test_with_the_users_code_the_runner_imports_neither_torch_nor_ray():
     troubled()
     script = (
         "import sys; from pathlib import Path\n"
-        "from tui_hpt.config import loading; from tui_hpt.runner.host import Host\n"
+        "from tui_hpt.config import loading; from tui_hpt.hosting.host import Host\n"
         "Host().start(loading.load(Path('troubled.toml'), ['compute.workers=2']), 'test').ended.result()\n"
         "print({'torch', 'ray', 'troubled'} & sys.modules.keys())"
     )

@@ -19,6 +19,7 @@ from tui_hpt.outputs.listing import listed
 ENDLESS = sets("train.steps=100000000", "train.eval_every=100")
 
 
+@pytest.mark.slow
 def test_run_prints_one_json_document_that_show_and_runs_repeat():
     done = cli("run", preset_file(), "--json")
     result = strict_json(done.stdout)
@@ -31,6 +32,7 @@ def test_run_prints_one_json_document_that_show_and_runs_repeat():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_show_prints_the_result_of_every_method(method):
     run = finish(small(method))
     shown = cli("show", run.id).stdout
@@ -62,6 +64,7 @@ def test_a_wrong_preset_exits_2_before_torch_loads():
         (["digits-pbt"], "needs a terminal"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_exits_2_and_leaves_no_run(arguments, cause):
     assert cause in cli(*arguments, status=2, stdin=subprocess.DEVNULL).stderr
     assert not runs.all_runs()
@@ -78,6 +81,7 @@ def test_a_name_with_escape_codes_stays_text():
     assert strict_json(cli("runs", "--json").stdout)[0]["name"] == "[red]\x1b[31m\x9b"
 
 
+@pytest.mark.slow
 def test_a_detached_run_can_be_paused_stopped_and_resumed():
     run = runs.find(cli("run", preset_file(), *ENDLESS, "--detach").stdout.strip())
     try:
@@ -93,6 +97,7 @@ def test_a_detached_run_can_be_paused_stopped_and_resumed():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_writes_a_checkpoint_prints_the_resume_command_and_exits_3(number):
     with subprocess.Popen([PROGRAM, "run", preset_file(), *ENDLESS], stderr=subprocess.PIPE, text=True) as process:
         run = runs.find(process.stderr.readline().split()[1])
@@ -112,6 +117,7 @@ def test_a_name_continues_its_run_only_with_the_same_preset():
 
 
 @pytest.mark.parametrize("options", [["train.steps=400"], ["params.hidden=[300]"]], ids=["journal", "checkpoint"])
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_ends_in_a_message_and_the_run_resumes(options):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

@@ -24,6 +24,7 @@ def confirm(run, top=3, seeds=5):
     return job.run
 
 
+@pytest.mark.slow
 def test_a_lucky_winner_is_found_out():
     run = finish(formula("data.luck=0.5", "train.steps=2", "method.population=12"))
     last = sorted((row for row in history(run) if row["step"] == "2"), key=lambda row: -float(row["valid_reward"]))

@@ -204,6 +204,7 @@ def build(params, context):
 """
 
 
+@pytest.mark.slow
 def test_a_model_of_the_users_own_with_one_logit_predicts_from_the_runs_copy_of_the_code(frame):
     Path("net.py").write_text(NET)
     frame = frame.drop(columns="crop").assign(grade=(frame["grade"] == "aa").astype(int))
@@ -266,6 +267,7 @@ def test_many_classes_are_printed_in_brief():
 
 
 @pytest.mark.parametrize(("target", "shown"), [("grade", "Confusion matrix"), ("crop", "Residuals of crop")])
+@pytest.mark.slow
 async def test_the_console_shows_the_fit_and_predicts(frame, target, shown):
     run = train(frame, target)
     async with console(run=run) as ui:

@@ -11,7 +11,7 @@ from support import cli, exported, finish, preset_file, sets, small
 from tui_hpt.config.amending import PLACEMENT, amend, changes
 from tui_hpt.journal import lock, runs
 from tui_hpt.journal.events import Amend
-from tui_hpt.outputs.listing import listed
+from tui_hpt.outputs.listing import listed, store_summary
 from tui_hpt.runner.record import Record
 
 AGAIN = "run", "small.toml", "--name", "job"
@@ -46,7 +46,7 @@ def test_a_placement_carries_over_whole(placement):
 def test_a_name_goes_on_where_the_command_says_and_keeps_its_extension():
     run = runs.create(small("pbt", "train.steps=12", "compute.threads=1"), "small", "job")
     held = lock.RunLock(run)
-    record = Record(held)
+    record = Record(held, store_summary)
     record.append([Amend(small("pbt", "compute.address=gone:6379", "compute.workers=4").stored())])
     record.close()
     held.release()
@@ -60,6 +60,7 @@ def test_a_name_goes_on_where_the_command_says_and_keeps_its_extension():
     assert "differs in seed." in cli(*AGAIN, *sets("seed=1", "compute.workers=2"), status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_name_waits_out_the_heartbeat_of_a_killed_writer_on_another_host():
     run = runs.create(small(), "small", "job")
     leave_heartbeat(run, lock.STALE - 5)

@@ -151,6 +151,7 @@ def test_importance_reads_a_conditional_value_only_where_it_was_used():
     assert any("drop.rate is used only when booster == 'dart'" in str(line) for line in importance.sentences(found))
 
 
+@pytest.mark.slow
 def test_a_branch_inherits_trials_that_lack_an_inactive_name():
     run = finish(formula("params.rate=uniform(0, 0.1)", "when.rate=x > 0.5", "train.steps=1"))
     assert "inherits 8 of 8 trials" in cli("branch", run.id, "--set", "seed=1").stdout

@@ -94,6 +94,7 @@ async def test_tab_completes_a_path_or_goes_on_to_the_next_value_and_never_to_co
     assert mine.read_text() == TEXT
 
 
+@pytest.mark.slow
 async def test_priors_rows_and_variants(mine):
     async with console("mine.toml") as ui:
         await ui.press("e")

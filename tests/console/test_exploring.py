@@ -65,6 +65,7 @@ def test_a_share_is_filtered_as_it_is_shown():
     assert as_share == as_shown and 0 < len(as_share) < len(table.rows)
 
 
+@pytest.mark.slow
 async def test_what_failures_have_in_common_is_told_and_a_copied_command_says_whose_it_is():
     run = wide_search(count=2)
     least = min(float(row["p0"]) for row in trials(run) if row["status"] == "failed")
@@ -84,6 +85,7 @@ async def test_what_failures_have_in_common_is_told_and_a_copied_command_says_wh
         await ui.see("The bars do not show that")
 
 
+@pytest.mark.slow
 async def test_a_newcomers_questions_are_answered_at_80_by_24():
     run = wide_search()
     best = summary(run)["best"]
@@ -137,6 +139,7 @@ def test_curves_whose_colours_would_clash_get_others_and_the_top_one_keeps_its_o
     assert len({tone % HUES for tone in tones if tone != "dim"}) == 4
 
 
+@pytest.mark.slow
 async def test_the_mouse_sorts_picks_a_point_and_changes_tabs():
     run = finish(small("random", "method.population=12"))
     async with console(run=run, size=(160, 48)) as ui:

@@ -29,6 +29,7 @@ async def start(ui):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 async def test_each_method_runs_to_its_result_with_the_history_that_the_cli_gives(method):
     async with console(preset_file(method)) as ui:
         await ui.press("r")
@@ -42,6 +43,7 @@ async def test_each_method_runs_to_its_result_with_the_history_that_the_cli_give
         assert exported(finish(small(method)), "history") == exported(run, "history")
 
 
+@pytest.mark.slow
 async def test_steering_is_checked_journalled_and_survives_a_resume():
     async with console(endless("method.confidence=0.999999", "method.window=5000")) as ui:
         run = await start(ui)
@@ -81,6 +83,7 @@ async def test_steering_is_checked_journalled_and_survives_a_resume():
     assert last["1"]["step"] != last["3"]["step"]
 
 
+@pytest.mark.slow
 async def test_a_second_run_goes_to_the_background():
     preset_file("train")
     async with console(endless()) as ui:

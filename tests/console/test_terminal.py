@@ -104,6 +104,7 @@ def test_quitting_keeps_a_paused_run_which_the_next_console_shows_and_continues(
     assert_ends_as_if_unbroken(run, home)
 
 
+@pytest.mark.slow
 def test_quitting_can_stop_the_run():
     with Terminal("long.toml") as terminal:
         run = start_in_console(terminal)
@@ -135,6 +136,7 @@ def test_under_no_color_all_is_in_the_terminals_own_colours(monkeypatch):
     [{"/": "all these words"}, {"e": "Form", "\r": "accept"}, {"e": "Form", "t": "━TOML"}],
     ids=["a dialog", "a value", "the TOML"],
 )
+@pytest.mark.slow
 def test_keys_that_arrive_in_a_bunch_keep_their_order(way_in):
     with Terminal() as terminal:
         terminal.see("digits-pbt")

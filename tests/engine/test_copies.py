@@ -139,6 +139,7 @@ def torchs_own_rates(kind, lr, share, step):
         ("one-cycle", False),
     ],
 )
+@pytest.mark.slow
 def test_the_schedule_takes_its_course_from_the_reported_rate(kind, sets):
     share = 0.1 if sets or kind == "sequence" else 1
     run = finish(preset("Scheduled", f"data.scheduler={kind}", f"data.sets={str(sets).lower()}", f"data.share={share}"))
@@ -176,6 +177,7 @@ def step_and_tell(optimizer):
 @pytest.mark.parametrize("kind", ["lambda", "exponential", "sequence", "chain", "floor", "one-cycle"])
 @pytest.mark.parametrize("sets", ["nothing", "rates", "rates and bases"])
 @pytest.mark.parametrize("scheduler_every", [1, 8])
+@pytest.mark.slow
 def test_every_step_has_the_rate_of_a_trainer_built_with_the_new_one(kind, sets, scheduler_every):
     optimizer, scheduler = made(kind, RATES[0], 0.1)
     shares, steps = (1, 1 if kind == "one-cycle" else 0.1), 0

@@ -101,6 +101,7 @@ def test_a_loaded_torch_optimizer_keeps_the_members_own_rate():
     torch.testing.assert_close(donor.state(0)["optimizer"]["state"], state["optimizer"]["state"], rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_the_users_loss_metric_and_optimizer():
     own = "code.model=own.py:one_logit", "code.metric=own.py:auc", "train.metric=auc", "train.direction=max"
     own += "data.source=breast-cancer", "params.optimizer=own.py:Sign", "params.boost=uniform(0.5, 1)"

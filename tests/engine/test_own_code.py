@@ -23,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("own_code")
 
 @pytest.mark.parametrize("make", [with_model, with_trainer])
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_every_method_works_on_a_users_code(method, make):
     result = summary(finish(make(method)))
     assert (result["status"], result["step"]) == ("finished", 24)
@@ -79,6 +80,7 @@ def test_what_cannot_work_is_told(make, assignments, error, cause):
         finish(make("pbt", *assignments))
 
 
+@pytest.mark.slow
 def test_prints_go_to_the_log_and_looking_imports_nothing():
     Path("p.toml").write_text(tomlkit.dumps(trainer_table("pbt")))
     done = cli("run", "p.toml", "--json")

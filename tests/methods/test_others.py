@@ -10,8 +10,8 @@ from tui_hpt.analysis import range_test
 from tui_hpt.analysis.comparison import Cell, judge
 from tui_hpt.config import library, loading
 from tui_hpt.config.methods import METHODS
+from tui_hpt.derivation.range_test import onward
 from tui_hpt.derivation.replay import best_preset
-from tui_hpt.views import lr_find
 from tui_hpt.views.summary import findings
 
 
@@ -129,11 +129,12 @@ def test_a_range_test_leads_on_to_presets_and_leaves_later_runs_unchanged():
     result, view = summary(run)["result"], run.read().view
     rates = [float(row["lr"]) for row in history(run) if row["member"] == "0"]
     np.testing.assert_allclose(rates, 1e-4 * 1.05 ** np.arange(len(rates)))
-    assert lr_find.onward(view, "train").params["lr"] == pytest.approx(result["suggested"], rel=0.05)
-    assert lr_find.onward(view, "pbt").space.priors["lr"].contains(result["suggested"])
+    assert onward(view, "train").params["lr"] == pytest.approx(result["suggested"], rel=0.05)
+    assert onward(view, "pbt").space.priors["lr"].contains(result["suggested"])
     assert exported(finish(small("train")), "history") == before
 
 
+@pytest.mark.slow
 def test_mnist_lr_find_puts_the_minimum_where_it_was_measured(outside_data):
     result = summary(finish(shipped("mnist-lr-find", f"data.path={outside_data / 'mnist'}")))["result"]
     assert 0.25 < result["lr_min_loss"] < 0.9

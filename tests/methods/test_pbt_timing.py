@@ -116,6 +116,7 @@ def test_the_population_goes_on_without_members_that_have_ended(mode, exploit):
     assert (method.outcome(method.members), method.members.alive()) == ("budget", [])
 
 
+@pytest.mark.slow
 def test_digits_pbt_beats_random_search_and_its_rates_do_not_collapse():
     def run(*assignments):
         return summary(finish(loading.load(library.find("digits-pbt").path, ["train.steps=2000", *assignments])))

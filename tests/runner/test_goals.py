@@ -87,6 +87,7 @@ def test_the_front_agrees_with_optuna(points):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_every_point_of_the_front_has_its_own_weights_and_a_resume_makes_lost_ones_again(workers):
     run = finish(formula(*METHODS["search"], *TWO_OBJECTIVES, f"compute.workers={workers}"))
     rows, front = history(run), summary(run)["result"]["front"]

@@ -48,6 +48,7 @@ def test_the_runner_and_its_workers_never_import_torch():
 
 
 @pytest.mark.parametrize("arguments", ["", PAUSING])
+@pytest.mark.slow
 def test_members_score_the_same_on_any_workers_warm_or_not_and_in_any_language(arguments):
     expected = history(finish(with_script(arguments, "train.steps=3")))
     assert len(expected) == 4 * 3
@@ -100,6 +101,7 @@ def test_output_of_a_program_in_c_does_not_sit_in_a_buffer():
     ("trouble", "words"),
     [("exception", "ValueError: no luck"), ("segfault", "SIGSEGV"), ("input", "EOFError"), ("flood", None)],
 )
+@pytest.mark.slow
 def test_a_member_in_trouble_harms_no_other(trouble, words):
     run = finish(with_script(f"--trouble {trouble}", *FOUR))
     assert [row for row in history(run) if row["member"] != "2"] == [
@@ -116,12 +118,14 @@ def test_members_that_log_and_then_raise_the_same_error_share_one_note():
     assert list(run.read().view.errors.values()) == [[1, 2, 3]]
 
 
+@pytest.mark.slow
 def test_a_timeout_ends_the_whole_tree_first_politely():
     run = finish(with_script("--trouble hang", *FOUR, "train.timeout=2"))
     assert "Member 2 failed:\nIt gave no score within train.timeout" in notes(run) and steps(run)[3] == 4
     assert Path("goodbye").exists() and not processes() and summary(run)["seconds"] > POLITE_SECONDS
 
 
+@pytest.mark.slow
 def test_a_dropped_member_is_ended_politely_and_the_run_goes_on():
     job = Host().start(with_script("--trouble hang", *FOUR), "test")
     until(Path("hanging").exists)
@@ -145,6 +149,7 @@ def test_a_dropped_member_is_ended_politely_and_the_run_goes_on():
         ("--trouble {workdir} --epochs {until}", ["train.steps=4"], "saved nothing"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_ends_the_run_at_once_and_says_what_the_script_did(arguments, more, words):
     with pytest.raises(InputError) as refusal:
         finish(with_script(arguments, *more))
@@ -164,12 +169,14 @@ def test_a_value_that_changes_nothing_is_noticed():
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_members_that_write_over_each_others_files_are_noticed(workers):
     more = "method.population=8", f"compute.workers={workers}"
     assert "same files: shared/state.json" in notes(finish(with_script("--out shared --forgets --pause 0.01", *more)))
     assert "same files" not in notes(finish(with_script("--out own-{lr} --pause 0.01", *more)))
 
 
+@pytest.mark.slow
 def test_a_stopped_search_starts_its_running_member_again_and_ends_as_an_unbroken_one():
     preset = with_script("--epochs 9 --pause 0.03", *SEARCH)
     job = (host := Host()).start(preset, "test")
@@ -195,6 +202,7 @@ def test_a_pause_holds_the_script():
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_pbt_copies_workdirs_and_the_rates_that_it_reports_are_those_used(workers):
     pbt = "method.name=pbt", "method.exploit=truncation", f"compute.workers={workers}"
     run = resume(finish(with_script(PAUSING, *pbt, "train.steps=3")), "train.steps=6")
@@ -206,6 +214,7 @@ def test_pbt_copies_workdirs_and_the_rates_that_it_reports_are_those_used(worker
 
 
 @pytest.mark.parametrize("method", [["method.name=halving"], ["method.name=hyperband"], SEARCH])
+@pytest.mark.slow
 def test_members_pause_and_are_promoted(method):
     run = finish(with_script(PAUSING, "train.steps=4", *method))
     assert min(steps(run)) < max(steps(run)) == 4 and not run.read().view.errors
@@ -244,6 +253,7 @@ def test_a_credential_in_the_command_is_in_no_export(form):
     assert "${env:API_KEY}" in shared[0] and "--sig={lr}" in shared[0] and "--num_pass 2 --sig=0." in shared[1]
 
 
+@pytest.mark.slow
 def test_a_winner_without_a_conditional_value_is_exported_and_confirmed():
     conditional = "params.idle=uniform(0, 1)", "when.idle=k > 0"
     run = finish(with_script("--idle {idle} --lr 0.01", *FOUR, *conditional, "params.lr="))
