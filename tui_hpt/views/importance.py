@@ -24,7 +24,9 @@ def study_of(view: RunView) -> Study:
 
 def best_near(found: Importance, factor: Factor) -> str:
     if (value := found.best_near(factor)) is None:
-        return "any" if found.trusted else "unknown"
+        # Beside a budget that explains nearly all, a small share does not show that a value is of no account.
+        is_overshadowed = any(other.name is None and other.mean > 0.5 for other in found.factors)
+        return "any" if found.trusted and not is_overshadowed else "unknown"
     if not isinstance(value, float):
         return text.setting("", value)
     if factor.prior.log:

@@ -31,7 +31,8 @@ def banner(view: RunView, width: int) -> list[Cell]:
         lines.append(textwrap.shorten(values, max(20, width), placeholder=" …"))
     remarks = [winner.doubt(view)] if view.ended else []
     if failed := sum(map(len, view.errors.values())):
-        remarks.insert(0, f"{common_cause(view) or f'{failed:,} failed'}: filter with / status=failed")
+        cause = common_cause(view)
+        remarks.insert(0, f"{cause}: / status=failed" if cause else f"{failed:,} failed: filter with / status=failed")
     if remarks := list(filter(None, remarks)):
         lines.append(Styled(". ".join(map(str, remarks)), "shade2"))
     return lines
