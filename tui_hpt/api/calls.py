@@ -80,14 +80,14 @@ def run(
     The other arguments and the errors are those of `tune`.
     """
     if isinstance(preset, Mapping):
-        origin, title, folder = "tui_hpt.run", "python", Path.cwd()
+        origin, title = "tui_hpt.run", "python"
         table = plain_table(preset, "preset", without_code=True)
-        settings = {key: value for key, value in loading.flatten(preset) if callable(value)} | dict(settings or {})
+        code = {key: value for key, value in loading.flatten(preset) if callable(value)}
+        loaded = loading.build(table, origin, assignments_for(code | dict(settings or {}), name), Path.cwd())
     else:
         entry = library.find(os.fspath(preset))
-        origin, title, folder = str(entry.path), entry.name, entry.path.absolute().parent
-        table = loading.table_in(loading.read_text(entry.path), entry.path)
-    loaded = loading.build(table, origin, assignments_for(settings, name), folder)
+        origin, title = str(entry.path), entry.name
+        loaded = loading.load(entry.path, assignments_for(settings, name))
     started = background.starter(progress).start(loaded, origin, title, name)
     return Run(background.follow(started, wait=wait, progress=progress))
 

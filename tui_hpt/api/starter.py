@@ -37,9 +37,8 @@ class Starter:
         """Go on from the last checkpoint. `force` takes the code and the data as they are now."""
         if assignments or not _is_complete(run):
             return self.host().resume(run, assignments, detach=self.detach, force=force)
-        from tui_hpt.journal.steering import (
-            doubled_budget,
-        )  # It needs NumPy, which a new run imports on another thread.
+        # It needs NumPy, which a new run imports on another thread.
+        from tui_hpt.journal.steering import doubled_budget
 
         key, value = doubled_budget(run.read().view)
         example = f"run.resume({ {key: value}!r})" if self.for_python else f"--set {key}={value}"

@@ -200,9 +200,11 @@ class RunActions(Page):
 
         def offer(subject: Subject) -> None:
             view = self.read(subject.run)
-            options = [(key, label, partial(ask, subject, product)) for key, (product, label) in _EXPORTS.items()]
-            if not view.preset.can_pause:  # Such a script keeps its model to itself.
-                del options[0]
+            options = [
+                (key, label, partial(ask, subject, product))
+                for key, (product, label) in _EXPORTS.items()
+                if product != "model" or view.preset.can_pause  # Any other script keeps its model to itself.
+            ]
             if view.best and view.best.member in view.commands:
                 options.insert(
                     0, ("c", "Command of the winner: copy it", partial(self.copy_command, view, view.best.member))
